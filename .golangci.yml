@@ -38,7 +38,10 @@ linters:
     depguard:
       rules:
         agent:
-          files: ["**/internal/agent/**", "**/internal/agentconfig/**", "**/pkg/**", "!$test"]
+          files:
+            - "**/internal/{agent,agentconfig,breaker,classify,executor,fleet,operation,outcome,rule,window}/**"
+            - "**/pkg/**"
+            - "!$test"
           deny:
             - {pkg: k8s.io, desc: the agent and the library link no Kubernetes package}
             - {pkg: sigs.k8s.io, desc: the agent and the library link no Kubernetes package}

@@ -49,7 +49,7 @@ type Dependency struct {
 	// +optional
 	TLS *TLS `json:"tls,omitempty"`
 
-	// How much the caller needs the dependency. `Critical` opens its breaker at
+	// How much the caller needs the dependency. `Critical` trips its breaker at
 	// 30% failures and refuses cached and static answers. `BestEffort` makes one
 	// attempt, since nobody should wait for it. Default: `Standard`.
 	// +optional
@@ -90,7 +90,7 @@ type Dependency struct {
 	Fallback Fallback `json:"fallback,omitzero"`
 
 	// Requests with rules of their own. The first route that matches wins. All
-	// routes share the dependency's breaker, rate limit, bulkhead and retry budget.
+	// routes share the dependency's rate limit, bulkhead and retry budget.
 	// +optional
 	// +listType=map
 	// +listMapKey=name
@@ -158,7 +158,7 @@ type TLS struct {
 // +kubebuilder:validation:XValidation:rule="!has(self.streaming) || !self.streaming || !has(self.hedge)",fieldPath=".hedge",message="a streaming route is never hedged, since it is meant to wait"
 // +kubebuilder:validation:XValidation:rule="!has(self.streaming) || !self.streaming || !has(self.fallback) || !has(self.fallback.queue)",fieldPath=".fallback.queue",message="a stream cannot be stored"
 type Route struct {
-	// The name in metrics and logs.
+	// The name in status, metrics, logs and the override annotation.
 	// +required
 	Name Name `json:"name"`
 
@@ -186,6 +186,12 @@ type Route struct {
 	// budget of its own.
 	// +optional
 	Retry RetryRules `json:"retry,omitzero"`
+
+	// Gives the route breakers of its own, which override the dependency's rules
+	// field by field and always decide in each pod alone. Default: the dependency's
+	// breakers judge the route, as one operation if they are Adaptive.
+	// +optional
+	CircuitBreaker *BreakerRules `json:"circuitBreaker,omitempty"`
 
 	// Replaces the dependency's hedge.
 	// +optional

@@ -7,8 +7,8 @@ const (
 	InjectKey = "breakwater.dev/inject"
 
 	// OverridePrefix starts the name of a policy's annotation that holds
-	// "<Open|Closed|Bypass> until <RFC 3339 time>". A dependency's name or
-	// OverrideAll completes it.
+	// "<Open|Closed|Bypass> until <RFC 3339 time>". A dependency's name,
+	// "<dependency>.<route>" or OverrideAll completes it.
 	OverridePrefix = "override.breakwater.dev/"
 	// OverrideAll stands for every dependency that has no override of its own.
 	OverrideAll = "all"

@@ -20,14 +20,14 @@ type Rules struct {
 }
 
 // Timeouts bound a call. The built-in response, total and idle timeouts skip
-// gRPC, where a stream looks like a unary call.
+// a gRPC method until it has proved to be unary.
 type Timeouts struct {
 	// The limit on dialling and the TLS handshake, for each attempt.
 	// Default: 2s, which allows for one lost SYN.
 	// +optional
 	Connect Duration `json:"connect,omitempty"`
 
-	// Each attempt's wait from request sent to response headers. On TCP, the wait
+	// The dependency's longest silence before each attempt's response headers. On TCP, the wait
 	// for an answer after the client wrote, and only if written on the dependency.
 	// Default: 10s, long enough to spare healthy calls. A written `total` above
 	// 15s lifts that default, so that one attempt can use the time.
@@ -41,9 +41,9 @@ type Timeouts struct {
 	// +optional
 	Total Duration `json:"total,omitempty"`
 
-	// The longest silence within a body. Established streams obey only a written
-	// value, and TCP only one written on the dependency. Default: 5m, which frees
-	// what a dead peer holds.
+	// The longest silence within a body. Established streams and responses of
+	// unknown length obey only a written value, and TCP only one written on the
+	// dependency. Default: 5m, which frees what a dead peer holds.
 	// +optional
 	Idle Duration `json:"idle,omitempty"`
 }
@@ -72,7 +72,8 @@ type RetryRules struct {
 	// +optional
 	InitialDelay Duration `json:"initialDelay,omitempty"`
 
-	// The longest wait between attempts, before jitter. Default: 5s, a third of
+	// The longest wait between attempts, before jitter. A written value also
+	// lets a call wait out a `Retry-After` of that length. Default: 5s, a third of
 	// the default `total`, or `initialDelay` if that is longer.
 	// +optional
 	MaxDelay Duration `json:"maxDelay,omitempty"`
@@ -144,114 +145,12 @@ type RetryBudget struct {
 	MinPerSecond *int32 `json:"minPerSecond,omitempty"`
 }
 
-// CircuitBreaker configures each pod's breaker for a dependency. It counts
-// calls after their retries, not attempts.
-// +kubebuilder:validation:XValidation:rule="!has(self.openDuration) || !has(self.maxOpenDuration) || duration(self.openDuration) <= duration(self.maxOpenDuration)",fieldPath=".maxOpenDuration",message="maxOpenDuration must not be shorter than openDuration"
-type CircuitBreaker struct {
-	// Turns the breaker off. Default: false.
-	// +optional
-	Disabled *bool `json:"disabled,omitempty"`
-
-	// With `Fleet`, a quorum of open breakers opens those of all the policy's
-	// pods, and only a few pods probe. Default: `Pod`, where each decides alone.
-	// +optional
-	Scope BreakerScope `json:"scope,omitempty"`
-
-	// The share of pods whose own breakers must open before a `Fleet` does. It
-	// takes at least two pods, on two nodes if the policy has them. Default: 20.
-	// +optional
-	// +kubebuilder:validation:Minimum=1
-	// +kubebuilder:validation:Maximum=100
-	QuorumPercent int32 `json:"quorumPercent,omitempty"`
-
-	// The share of failed calls in the window at which the breaker opens.
-	// Default: 50, so that a partial failure does not become a total one; 30 for
-	// the Critical tier.
-	// +optional
-	// +kubebuilder:validation:Minimum=1
-	// +kubebuilder:validation:Maximum=100
-	FailureRatePercent int32 `json:"failureRatePercent,omitempty"`
-
-	// The calls that the window must hold before rates count. Default: 20, since
-	// a rate over fewer is mostly chance.
-	// +optional
-	// +kubebuilder:validation:Minimum=1
-	// +kubebuilder:validation:Maximum=1000000000
-	MinimumCalls int32 `json:"minimumCalls,omitempty"`
-
-	// How far back calls are counted. Default: 10s, so that earlier successes do
-	// not hide an outage for long.
-	// +optional
-	Window Duration `json:"window,omitempty"`
-
-	// Failures in a row that open the breaker. A written value always applies.
-	// Default: 5, and only while the window holds fewer than `minimumCalls`,
-	// since busy callers see short runs of failures by chance.
-	// +optional
-	// +kubebuilder:validation:Minimum=1
-	// +kubebuilder:validation:Maximum=1000000000
-	ConsecutiveFailures int32 `json:"consecutiveFailures,omitempty"`
-
-	// Calls that take longer than this are slow. Default: none, which turns the
-	// slow-call rule off, since no one value suits every dependency.
-	// +optional
-	SlowCallDuration Duration `json:"slowCallDuration,omitempty"`
-
-	// The share of slow calls in the window at which the breaker opens.
-	// Default: 80, above the failure rate because slow calls still succeed.
-	// +optional
-	// +kubebuilder:validation:Minimum=1
-	// +kubebuilder:validation:Maximum=100
-	SlowCallRatePercent int32 `json:"slowCallRatePercent,omitempty"`
-
-	// How long an open breaker rejects calls before it probes. If dial errors
-	// opened it, the first successful background dial ends the wait. Default: 30s,
-	// about the time that a pod takes to be replaced, or `maxOpenDuration` if that
-	// is shorter.
-	// +optional
-	OpenDuration Duration `json:"openDuration,omitempty"`
-
-	// Makes the open time double after each failed probe, up to this.
-	// Default: none, so that recovery is never noticed late.
-	// +optional
-	MaxOpenDuration Duration `json:"maxOpenDuration,omitempty"`
-
-	// The calls that a half-open breaker admits at once. Default: 3, too few to
-	// hurt a recovering server.
-	// +optional
-	// +kubebuilder:validation:Minimum=1
-	// +kubebuilder:validation:Maximum=1000
-	HalfOpenProbes int32 `json:"halfOpenProbes,omitempty"`
-
-	// The successful probes that close the breaker; one failure reopens it.
-	// Default: 3, so that one lucky call does not.
-	// +optional
-	// +kubebuilder:validation:Minimum=1
-	// +kubebuilder:validation:Maximum=1000
-	SuccessThreshold int32 `json:"successThreshold,omitempty"`
-
-	// HTTP statuses that count as failures, besides dial errors, resets and
-	// timeouts; `[]` means none. Default: every 5xx but 501, since the rest say
-	// nothing of the server's health.
-	// +optional
-	// +listType=atomic
-	// +kubebuilder:validation:MaxItems=200
-	FailureStatusCodes []StatusCode `json:"failureStatusCodes,omitzero"`
-
-	// gRPC statuses that count as failures; `[]` means none. Default: Unavailable,
-	// DeadlineExceeded, Internal, Unknown and DataLoss, the server's own faults.
-	// +optional
-	// +listType=atomic
-	// +kubebuilder:validation:MaxItems=16
-	FailureGRPCCodes []GRPCCode `json:"failureGrpcCodes,omitzero"`
-}
-
 // Bulkhead bounds each pod's concurrent calls to a dependency.
 // +kubebuilder:validation:XValidation:rule="!has(self.maxConcurrent) || !has(self.adaptive) || !has(self.adaptive.minConcurrent) || self.adaptive.minConcurrent <= self.maxConcurrent",fieldPath=".adaptive.minConcurrent",message="minConcurrent must not be above maxConcurrent"
 type Bulkhead struct {
 	// The calls, or TCP connections, that may be under way at once. Size it as
-	// the app's threads divided by its dependencies, less 20%. Default: 1024,
-	// which only stops a runaway.
+	// the app's threads divided by its dependencies, less 20%. Default: no limit,
+	// since any count would turn away calls that some app makes and needs.
 	// +optional
 	// +kubebuilder:validation:Minimum=1
 	// +kubebuilder:validation:Maximum=1000000

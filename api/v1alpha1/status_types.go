@@ -1,6 +1,10 @@
 package v1alpha1
 
-import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+import (
+	"cmp"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
 
 // ResiliencePolicyStatus changes only when something does: it holds no counter
 // of calls and no heartbeat.
@@ -26,7 +30,8 @@ type ResiliencePolicyStatus struct {
 	Agents string `json:"agents,omitempty"`
 
 	// The dependencies whose breaker is open or half-open in some pod, separated
-	// by commas.
+	// by commas. One that fails only in part is followed by the failing operations or
+	// addresses, as in `payments[GET /report]`.
 	// +optional
 	Open string `json:"open,omitempty"`
 
@@ -59,7 +64,8 @@ type DependencyStatus struct {
 	Name string `json:"name"`
 
 	// The worst state of the pods' breakers: `Closed`, `HalfOpen` or `Open`, or
-	// `Unknown` with no agent.
+	// `Unknown` with no agent. Adaptive breakers are `Open` together if all that a pod
+	// calls fails, and `HalfOpen` if only some of it does.
 	State BreakerState `json:"state"`
 
 	// The number of pods in each state.
@@ -68,6 +74,12 @@ type DependencyStatus struct {
 	// Why a breaker entered that state.
 	// +optional
 	Reason string `json:"reason,omitempty"`
+
+	// Up to ten operations and addresses whose breaker is not closed in some pod.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=10
+	Breakers []BreakerStatus `json:"breakers,omitempty"`
 
 	// When `state` last changed.
 	// +optional
@@ -90,11 +102,36 @@ type DependencyStatus struct {
 	WouldHave []string `json:"wouldHave,omitempty"`
 }
 
+// BreakerStatus sums up the breakers of one operation or one address over all pods.
+type BreakerStatus struct {
+	// A route's name, a gRPC method, or an HTTP method and path. In a path, `*`
+	// stands for a segment that varies or that could be a user's data.
+	// +optional
+	Operation string `json:"operation,omitempty"`
+
+	// A host or an address that cannot be connected to.
+	// +optional
+	Address string `json:"address,omitempty"`
+
+	// The worst state among the pods: `HalfOpen` or `Open`.
+	State BreakerState `json:"state"`
+
+	// The number of pods in which it is not closed.
+	Pods int32 `json:"pods"`
+
+	// Why a breaker entered that state.
+	// +optional
+	Reason string `json:"reason,omitempty"`
+}
+
+// Name returns the operation, or else the address.
+func (b BreakerStatus) Name() string { return cmp.Or(b.Operation, b.Address) }
+
 // BreakerCounts counts pods by the state of their breaker.
 type BreakerCounts struct {
 	// Pods that send calls.
 	Closed int32 `json:"closed"`
-	// Pods that send only probes.
+	// Pods that send only some calls, or in which only some fail.
 	HalfOpen int32 `json:"halfOpen"`
 	// Pods that reject calls.
 	Open int32 `json:"open"`

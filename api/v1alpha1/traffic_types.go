@@ -87,13 +87,3 @@ const (
 	LoadBalancingClusterIP LoadBalancing = "ClusterIP"
 	LoadBalancingEndpoints LoadBalancing = "Endpoints"
 )
-
-// BreakerScope says whose failures open a pod's breaker.
-// +kubebuilder:validation:Enum=Pod;Fleet
-type BreakerScope string
-
-// The scopes.
-const (
-	BreakerScopePod   BreakerScope = "Pod"
-	BreakerScopeFleet BreakerScope = "Fleet"
-)

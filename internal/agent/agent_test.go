@@ -14,11 +14,13 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"go.uber.org/goleak"
 
 	"github.com/breakwater-dev/breakwater/internal/agent"
 	"github.com/breakwater-dev/breakwater/internal/agentconfig"
+	"github.com/breakwater-dev/breakwater/internal/rule"
 )
 
 // Most of the agent's behaviour is tested from outside, in test/agent. Here is
@@ -50,17 +52,17 @@ func start(t *testing.T, options agent.Options, dependencies ...agentconfig.Depe
 }
 
 func pay(port uint16) agentconfig.Dependency {
-	const minute = agentconfig.Duration(60e9)
+	const minute = time.Minute
 	return agentconfig.Dependency{
 		Name:   "pay",
 		Target: agentconfig.Target{Host: "pay.ns.svc.cluster.local", Port: port, Aliases: []string{"pay", "pay.ns", "pay.ns.svc"}},
-		Breaker: agentconfig.Breaker{
+		Breaker: agentconfig.Breaker{Breaker: rule.Breaker{
 			FailureRatePercent: 50, MinimumCalls: 4, Window: minute, OpenDuration: minute, HalfOpenProbes: 1, SuccessThreshold: 1,
-		},
-		Bulkhead: agentconfig.Bulkhead{MaxConcurrent: 10},
+		}},
+		Bulkhead: rule.Bulkhead{MaxConcurrent: 10},
 		Rules: agentconfig.Rules{
-			Timeouts: agentconfig.Timeouts{Connect: minute, Response: minute, Total: minute, Idle: minute},
-			Retry:    agentconfig.Retry{MaxAttempts: 3, Multiplier: 1},
+			Timeouts: rule.Timeouts{Connect: minute, Response: minute, Total: minute, Idle: minute},
+			Retry:    agentconfig.Retry{Retry: rule.Retry{MaxAttempts: 3, Multiplier: 1}},
 		},
 	}
 }

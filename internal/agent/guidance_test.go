@@ -18,6 +18,7 @@ import (
 
 	"github.com/breakwater-dev/breakwater/internal/agent"
 	"github.com/breakwater-dev/breakwater/internal/agentconfig"
+	"github.com/breakwater-dev/breakwater/internal/rule"
 )
 
 // backend is a pod, or the ClusterIP. It answers with its name.
@@ -76,7 +77,7 @@ func startBalanced(t *testing.T, pods int, secure bool, change func(*balanced)) 
 	b.spec = pay(portOf(b.clusterIP.Listener.Addr()))
 	b.spec.Balanced, b.spec.LocalPort, b.spec.Breaker.MinimumCalls = true, port, 20
 	b.spec.Rules.Retry.Methods, b.spec.Rules.Retry.StatusCodes = []string{"GET"}, []int{503}
-	b.spec.Rules.Retry.Budget = agentconfig.Budget{Percent: 100, MinPerSecond: 100}
+	b.spec.Rules.Retry.Budget = rule.Budget{Percent: 100, MinPerSecond: 100}
 	if change != nil {
 		change(b)
 	}
@@ -212,7 +213,7 @@ func TestAGRPCStatusAfterAMessageCountsAgainstItsPod(t *testing.T) {
 }
 
 func TestAHedgeGoesToAnotherPod(t *testing.T) {
-	b := startBalanced(t, 2, false, func(b *balanced) { b.spec.Rules.Hedge.Delay = agentconfig.Duration(30 * time.Millisecond) })
+	b := startBalanced(t, 2, false, func(b *balanced) { b.spec.Rules.Hedge.Delay = 30 * time.Millisecond })
 	b.pods[0].misbehave(func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() })
 	if counts := b.answers(40); counts["pod1"] != 40 || b.pods[0].calls.Load() == 0 {
 		t.Errorf("the answers are %v, after %d calls to the pod that hangs", counts, b.pods[0].calls.Load())

@@ -2,18 +2,39 @@ package agentconfig
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"slices"
+	"time"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	jsonv1 "github.com/go-json-experiment/json/v1"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
 
 // MaxDocumentBytes is the most that Decode reads.
 const MaxDocumentBytes = 32 << 20
+
+// format is encoding/json's, but for durations, which are text such as "1.5s".
+var format = json.JoinOptions(
+	jsonv1.DefaultOptionsV1(),
+	json.RejectUnknownMembers(true),
+	json.WithMarshalers(json.MarshalToFunc(func(out *jsontext.Encoder, d time.Duration) error {
+		return out.WriteToken(jsontext.String(d.String()))
+	})),
+	json.WithUnmarshalers(json.UnmarshalFromFunc(func(in *jsontext.Decoder, d *time.Duration) (err error) {
+		var text string
+		if err = json.UnmarshalDecode(in, &text); err == nil && text != "" {
+			*d, err = time.ParseDuration(text)
+		}
+		return err
+	})))
+
+// Marshal writes a value that holds parts of a document as a document would.
+func Marshal[T any](value T) ([]byte, error) { return json.Marshal(value, format) }
 
 // NewDocument returns a document of this build's version.
 func NewDocument(policies ...Policy) Document {
@@ -30,7 +51,7 @@ func (d Document) Encode() ([]byte, error) {
 		}
 		d.Policies[i].Dependencies = deps
 	}
-	return json.Marshal(d)
+	return Marshal(d)
 }
 
 func (d *Dependency) packedRoutes() []Route {
@@ -64,12 +85,11 @@ func Decode(r io.Reader) (Document, error) {
 	if len(data) > MaxDocumentBytes {
 		return Document{}, fmt.Errorf("document is larger than %d MiB", MaxDocumentBytes>>20)
 	}
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	decoder.DisallowUnknownFields()
+	decoder := jsontext.NewDecoder(bytes.NewReader(data), format)
 	var all Document
 	for {
 		var doc Document
-		err := decoder.Decode(&doc)
+		err := json.UnmarshalDecode(decoder, &doc, format)
 		switch {
 		case errors.Is(err, io.EOF) && all.Version == 0:
 			return Document{}, errors.New("document is empty")

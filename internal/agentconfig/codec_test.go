@@ -10,11 +10,13 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/breakwater-dev/breakwater/internal/rule"
 )
 
 func sampleDependency(name, host string) Dependency {
-	rules := Rules{Retry: Retry{MaxAttempts: 1, Multiplier: 1.5}, Timeouts: Timeouts{Total: Duration(1500 * time.Millisecond)}}
-	return Dependency{Name: name, Target: Target{Host: host, Port: 80}, Breaker: Breaker{Disabled: true}, Bulkhead: Bulkhead{MaxConcurrent: 1}, Rules: rules}
+	rules := Rules{Retry: Retry{Retry: rule.Retry{MaxAttempts: 1, Multiplier: 1.5}}, Timeouts: rule.Timeouts{Total: 1500 * time.Millisecond}}
+	return Dependency{Name: name, Target: Target{Host: host, Port: 80}, Breaker: Breaker{Breaker: rule.Breaker{Disabled: true}}, Bulkhead: rule.Bulkhead{MaxConcurrent: 1}, Rules: rules}
 }
 
 func sampleDocument() Document {
@@ -54,7 +56,7 @@ func TestDecodeNamesTheFault(t *testing.T) {
 	edit := func(old, replacement string) string { return strings.Replace(good, old, replacement, 1) }
 	for input, want := range map[string]string{
 		"\n":                                        "empty",
-		good[:len(good)-1]:                          "unexpected EOF",
+		good[:len(good)-1]:                          "unexpected end",
 		good + good:                                 `"p" is empty or repeated`,
 		`{"policies":[]}`:                           "not 0",
 		`{"version":2,"future":1}`:                  "not 2",

@@ -12,6 +12,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/breakwater-dev/breakwater/internal/rule"
 )
 
 // Version is the newest document format that this build reads and writes.
@@ -52,16 +54,16 @@ type Dependency struct {
 	LocalPort uint16 `json:"localPort,omitempty"`
 	// TLS, unless nil, is originated by the agent. Such a dependency is
 	// served only on its LocalPort.
-	TLS       *TLS      `json:"tls,omitempty"`
-	Breaker   Breaker   `json:"circuitBreaker"`
-	Bulkhead  Bulkhead  `json:"bulkhead"`
-	RateLimit RateLimit `json:"rateLimit,omitzero"`
-	Override  *Override `json:"override,omitempty"`
+	TLS       *TLS           `json:"tls,omitempty"`
+	Breaker   Breaker        `json:"circuitBreaker"`
+	Bulkhead  rule.Bulkhead  `json:"bulkhead"`
+	RateLimit rule.RateLimit `json:"rateLimit,omitzero"`
+	Override  *Override      `json:"override,omitempty"`
 	// Balanced makes the agent pick among the pods that the operator streams.
 	Balanced bool `json:"balanced,omitempty"`
 	// ConnectionTimeouts apply where a connection is the call: on a TCP
 	// dependency, and on an HTTP one that turns out to carry something else.
-	ConnectionTimeouts Timeouts `json:"connectionTimeouts"`
+	ConnectionTimeouts rule.Timeouts `json:"connectionTimeouts"`
 	// Rules apply to requests that match no route, and give connections
 	// their retries and failover.
 	Rules  Rules   `json:"rules"`
@@ -116,6 +118,24 @@ type Override struct {
 	State OverrideState `json:"state"`
 	Until time.Time     `json:"until"`
 }
+
+// NextOverrideEnd returns how soon an override of the dependency or of one of its
+// routes ends, or zero if none is in force.
+func (d *Dependency) NextOverrideEnd(now time.Time) (wait time.Duration) {
+	consider := func(o *Override) {
+		if o.InForce(now) && (wait == 0 || o.Until.Sub(now) < wait) {
+			wait = o.Until.Sub(now)
+		}
+	}
+	consider(d.Override)
+	for i := range d.Routes {
+		consider(d.Routes[i].Override)
+	}
+	return wait
+}
+
+// InForce reports whether there is an override, and it has not ended.
+func (o *Override) InForce(now time.Time) bool { return o != nil && now.Before(o.Until) }
 
 // OverrideState is what an Override forces.
 type OverrideState string

@@ -1,6 +1,7 @@
 package agentconfig
 
 import (
+	"encoding"
 	"encoding/json"
 	"reflect"
 	"slices"
@@ -19,13 +20,14 @@ func fieldsOf(t reflect.Type) Fields {
 	for t.Kind() == reflect.Pointer || t.Kind() == reflect.Slice {
 		t = t.Elem()
 	}
-	if t.Kind() != reflect.Struct || t.PkgPath() != reflect.TypeFor[Document]().PkgPath() {
+	if t.Kind() != reflect.Struct || reflect.PointerTo(t).Implements(reflect.TypeFor[encoding.TextUnmarshaler]()) {
 		return nil
 	}
 	fields := Fields{}
-	for field := range t.Fields() {
-		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
-		fields[name] = fieldsOf(field.Type)
+	for _, field := range reflect.VisibleFields(t) {
+		if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "-" && !field.Anonymous {
+			fields[name] = fieldsOf(field.Type)
+		}
 	}
 	return fields
 }

@@ -34,20 +34,31 @@ type Endpoints struct {
 	Ready []netip.AddrPort `json:"ready"`
 }
 
-// FleetOrder is resilience.FleetOrder on the stream.
+// FleetOrder is what the operator tells one of the breakers of a fleet. The zero
+// value leaves a breaker to decide alone.
 type FleetOrder struct {
-	Episode   uint64 `json:"episode,omitempty"`
-	Reason    string `json:"reason,omitempty"`
-	Turn      uint64 `json:"turn,omitempty"`
-	Recovered bool   `json:"recovered,omitempty"`
+	// Episode, unless zero, says that the fleet is open, and differs each time
+	// that it opens. Reason says why.
+	Episode uint64 `json:"episode,omitempty"`
+	Reason  string `json:"reason,omitempty"`
+	// Turn changes when this breaker is to probe. During an episode the time
+	// alone does not make it half-open.
+	Turn uint64 `json:"turn,omitempty"`
+	// Recovered says that the last episode ended because probes succeeded.
+	Recovered bool `json:"recovered,omitempty"`
 }
 
-// Ballot is resilience.Ballot on the stream.
+// Ballot is what a breaker tells its fleet.
 type Ballot struct {
-	Episode   uint64 `json:"episode,omitempty"`
-	Turn      uint64 `json:"turn,omitempty"`
-	Open      bool   `json:"open,omitempty"`
-	Tripped   bool   `json:"tripped,omitempty"`
-	Probing   bool   `json:"probing,omitempty"`
-	Recovered bool   `json:"recovered,omitempty"`
+	// Episode and Turn are those of the order that it follows.
+	Episode uint64 `json:"episode,omitempty"`
+	Turn    uint64 `json:"turn,omitempty"`
+	// Open says that it rejects every call, and Tripped that its own calls
+	// are the reason, and count against the dependency.
+	Open    bool `json:"open,omitempty"`
+	Tripped bool `json:"tripped,omitempty"`
+	// Probing says that a probe is under way, and Recovered that probes have
+	// closed it. Both concern this episode.
+	Probing   bool `json:"probing,omitempty"`
+	Recovered bool `json:"recovered,omitempty"`
 }

@@ -4,13 +4,16 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"time"
+
+	"github.com/breakwater-dev/breakwater/internal/rule"
 )
 
 // Queue stores a route's writes while they cannot be delivered.
 type Queue struct {
 	// Store is the same on all the routes of a dependency, which has one queue.
-	Store        QueueStore `json:"store"`
-	MaxBodyBytes int64      `json:"maxBodyBytes"`
+	Store        QueueStore `json:"store" explain:"."`
+	MaxBodyBytes int64      `json:"maxBodyBytes" explain:"maxBodySize,size"`
 	// KeepHeaders are stored even though they look like credentials.
 	KeepHeaders []string `json:"keepHeaders,omitempty"`
 }
@@ -29,11 +32,11 @@ func Queueable(method string) bool {
 
 // QueueStore is where a dependency's writes wait, and how they leave.
 type QueueStore struct {
-	Broker   Broker   `json:"broker"`
-	MaxBytes int64    `json:"maxBytes"`
-	MaxAge   Duration `json:"maxAge"`
+	Broker   Broker        `json:"broker" explain:"."`
+	MaxBytes int64         `json:"maxBytes" explain:"maxSize,size"`
+	MaxAge   time.Duration `json:"maxAge"`
 	// PerSecond bounds each agent's deliveries.
-	PerSecond int `json:"perSecond"`
+	PerSecond int `json:"perSecond" explain:"deliveriesPerSecond"`
 }
 
 // Broker says how to reach a JetStream stream. Files are read for each connection.
@@ -42,10 +45,10 @@ type Broker struct {
 	URL    string `json:"url"`
 	Stream string `json:"stream"`
 	// CredentialsDir, unless empty, holds some of the files that CredentialKeys names.
-	CredentialsDir string `json:"credentialsDir,omitempty"`
-	CAFile         string `json:"caFile,omitempty"`
-	CertFile       string `json:"certFile,omitempty"`
-	KeyFile        string `json:"keyFile,omitempty"`
+	CredentialsDir string `json:"credentialsDir,omitempty" explain:"-"`
+	CAFile         string `json:"caFile,omitempty" explain:"-"`
+	CertFile       string `json:"certFile,omitempty" explain:"-"`
+	KeyFile        string `json:"keyFile,omitempty" explain:"-"`
 }
 
 // The keys of a broker's credentials Secret.
@@ -70,21 +73,21 @@ func (d *Dependency) QueueStore() *QueueStore {
 }
 
 func (d *Dependency) validateQueue() error {
-	errs := []error{require(d.Rules.Fallback.Queue == nil, "fallback.queue: belongs on a route")}
+	errs := []error{rule.Require(d.Rules.Fallback.Queue == nil, "fallback.queue: belongs on a route")}
 	store := d.QueueStore()
 	if store == nil {
 		return errs[0]
 	}
 	for _, route := range d.Routes {
 		if queue := route.Rules.Fallback.Queue; queue != nil {
-			errs = append(errs, require(queue.Store == *store && queue.MaxBodyBytes >= 0 && queue.MaxBodyBytes <= MaxQueuedBodyBytes,
+			errs = append(errs, rule.Require(queue.Store == *store && queue.MaxBodyBytes >= 0 && queue.MaxBodyBytes <= MaxQueuedBodyBytes,
 				fmt.Sprintf("route %q: fallback.queue: needs the same store as the other routes, and a maxBodyBytes from 0 to 8 MiB", route.Name)))
 		}
 	}
 	broker := store.Broker
 	return errors.Join(append(errs,
-		require(!d.Target.Wildcard(), "fallback.queue: a wildcard host has no address to deliver to"),
-		require(broker.URL != "" && broker.Stream != "", "fallback.queue: needs a url and a stream"),
-		require((broker.CertFile == "") == (broker.KeyFile == ""), "fallback.queue: certFile and keyFile go together"),
-		require(store.MaxBytes > 0 && store.MaxAge > 0 && store.PerSecond > 0, "fallback.queue: maxBytes, maxAge and perSecond must be positive"))...)
+		rule.Require(!d.Target.Wildcard(), "fallback.queue: a wildcard host has no address to deliver to"),
+		rule.Require(broker.URL != "" && broker.Stream != "", "fallback.queue: needs a url and a stream"),
+		rule.Require((broker.CertFile == "") == (broker.KeyFile == ""), "fallback.queue: certFile and keyFile go together"),
+		rule.Require(store.MaxBytes > 0 && store.MaxAge > 0 && store.PerSecond > 0, "fallback.queue: maxBytes, maxAge and perSecond must be positive"))...)
 }

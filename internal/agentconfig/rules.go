@@ -1,6 +1,10 @@
 package agentconfig
 
-import "time"
+import (
+	"time"
+
+	"github.com/breakwater-dev/breakwater/internal/rule"
+)
 
 // Route gives some of a dependency's requests rules of their own. The first
 // route that matches wins.
@@ -16,6 +20,10 @@ type Route struct {
 	// Streaming makes a call an established stream once its response begins.
 	Streaming bool  `json:"streaming,omitempty"`
 	Rules     Rules `json:"rules"`
+	// Breaker, unless nil, gives the route breakers of its own in place of the
+	// dependency's. Override, unless nil, replaces the dependency's.
+	Breaker  *Breaker  `json:"circuitBreaker,omitempty"`
+	Override *Override `json:"override,omitempty"`
 	// SharesStatic stands, only between Encode and Decode, for the static
 	// answer of the dependency, so that its body is written once.
 	SharesStatic bool `json:"sharesStatic,omitempty"`
@@ -23,124 +31,56 @@ type Route struct {
 
 // Rules are what a route may override.
 type Rules struct {
-	Timeouts Timeouts `json:"timeouts"`
-	// GRPCTimeouts replace Timeouts on gRPC calls.
-	GRPCTimeouts Timeouts `json:"grpcTimeouts"`
-	Retry        Retry    `json:"retry"`
-	Hedge        Hedge    `json:"hedge,omitzero"`
-	Fault        Fault    `json:"fault,omitzero"`
-	Fallback     Fallback `json:"fallback,omitzero"`
+	Timeouts rule.Timeouts `json:"timeouts"`
+	// GRPCTimeouts replace Timeouts on gRPC calls, until a method has proved to be unary.
+	GRPCTimeouts rule.Timeouts `json:"grpcTimeouts" explain:"-"`
+	Retry        Retry         `json:"retry"`
+	Hedge        rule.Hedge    `json:"hedge,omitzero" explain:",requests"`
+	Fault        rule.Fault    `json:"fault,omitzero"`
+	Fallback     Fallback      `json:"fallback,omitzero"`
 }
 
-// Timeouts bound a call. Zero means no limit.
-type Timeouts struct {
-	Connect  Duration `json:"connect,omitempty"`
-	Response Duration `json:"response,omitempty"`
-	Total    Duration `json:"total,omitempty"`
-	// TotalIncludesBodies keeps Total running while a body is under way.
-	TotalIncludesBodies bool     `json:"totalIncludesBodies,omitempty"`
-	Idle                Duration `json:"idle,omitempty"`
-	// StreamIdle replaces Idle once a stream or connection is established.
-	StreamIdle Duration `json:"streamIdle,omitempty"`
-}
-
-// Retry says which failed attempts are repeated, and when.
+// Retry adds to a rule.Retry which requests and answers are retried.
 type Retry struct {
-	MaxAttempts   int      `json:"maxAttempts"`
-	InitialDelay  Duration `json:"initialDelay"`
-	MaxDelay      Duration `json:"maxDelay"`
-	Multiplier    float64  `json:"multiplier"`
-	JitterPercent int      `json:"jitterPercent"`
-	StatusCodes   []int    `json:"statusCodes,omitempty"`
+	rule.Retry
+	StatusCodes []int `json:"statusCodes,omitempty" explain:",always,requests"`
 	// GRPCCodes are numeric: Unavailable is 14.
-	GRPCCodes         []int    `json:"grpcCodes,omitempty"`
-	Methods           []string `json:"methods,omitempty"`
-	IdempotencyHeader string   `json:"idempotencyHeader,omitempty"`
-	MaxBodyBytes      int64    `json:"maxBodyBytes"`
+	GRPCCodes         []int    `json:"grpcCodes,omitempty" explain:",always,grpc"`
+	Methods           []string `json:"methods,omitempty" explain:",always,requests"`
+	IdempotencyHeader string   `json:"idempotencyHeader,omitempty" explain:",requests"`
+	MaxBodyBytes      int64    `json:"maxBodyBytes" explain:"maxBodySize,requests,size"`
 	// Budget belongs to the dependency: only the one in its own Rules counts.
-	Budget Budget `json:"budget,omitzero"`
+	Budget rule.Budget `json:"budget,omitzero" explain:",always"`
 }
 
-// Budget caps retries at Percent of recent calls plus MinPerSecond.
-type Budget struct {
-	Percent      int `json:"percent"`
-	MinPerSecond int `json:"minPerSecond"`
-}
-
-// Hedge says when a second attempt joins the first: after Delay, or after that
-// Percentile of the route's recent latency. The zero value is never.
-type Hedge struct {
-	Delay      Duration `json:"delay,omitempty"`
-	Percentile float64  `json:"percentile,omitempty"`
-}
-
-// Fault strikes Percent of the attempts before Until, with a Status or a Delay.
-type Fault struct {
-	Percent float64   `json:"percent"`
-	Status  int       `json:"status,omitempty"`
-	Delay   Duration  `json:"delay,omitempty"`
-	Until   time.Time `json:"until"`
-}
-
-// RateLimit bounds how often a dependency is called. The zero value is no limit.
-type RateLimit struct {
-	PerSecond float64  `json:"perSecond"`
-	Burst     int      `json:"burst"`
-	MaxWait   Duration `json:"maxWait,omitempty"`
-}
-
-// Breaker configures a dependency's circuit breaker. The fields mean what
-// those of resilience.BreakerConfig do.
+// Breaker adds to a rule.Breaker which answers are failures, and who else may open it.
 type Breaker struct {
-	Disabled           bool     `json:"disabled,omitempty"`
-	FailureRatePercent int      `json:"failureRatePercent"`
-	MinimumCalls       int      `json:"minimumCalls"`
-	Window             Duration `json:"window"`
-	// ConsecutiveFailures applies only while the window holds fewer than
-	// MinimumCalls, unless ConsecutiveAlways is set.
-	ConsecutiveFailures int      `json:"consecutiveFailures"`
-	ConsecutiveAlways   bool     `json:"consecutiveAlways,omitempty"`
-	SlowCallDuration    Duration `json:"slowCallDuration,omitempty"`
-	SlowCallRatePercent int      `json:"slowCallRatePercent"`
-	OpenDuration        Duration `json:"openDuration"`
-	MaxOpenDuration     Duration `json:"maxOpenDuration,omitempty"`
-	HalfOpenProbes      int      `json:"halfOpenProbes"`
-	SuccessThreshold    int      `json:"successThreshold"`
+	rule.Breaker
 	// FleetQuorumPercent, unless zero, is the share of the policy's pods whose
 	// open breakers open those of the rest.
-	FleetQuorumPercent int `json:"fleetQuorumPercent,omitempty"`
+	FleetQuorumPercent int `json:"fleetQuorumPercent,omitempty" explain:"quorumPercent"`
 	// FailureStatusCodes, when nil, is every 5xx but 501.
-	FailureStatusCodes []int `json:"failureStatusCodes,omitzero"`
+	FailureStatusCodes []int `json:"failureStatusCodes,omitzero" explain:",requests"`
 	// FailureGRPCCodes, when nil, is Unavailable, DeadlineExceeded, Internal,
 	// Unknown and DataLoss.
-	FailureGRPCCodes []int `json:"failureGrpcCodes,omitzero"`
-}
-
-// Bulkhead bounds a dependency's concurrent calls.
-type Bulkhead struct {
-	MaxConcurrent int `json:"maxConcurrent"`
-	// MinConcurrent, unless zero, makes the limit adaptive and is its floor.
-	MinConcurrent int `json:"minConcurrent,omitempty"`
-	// QueueSize callers may wait up to QueueTimeout for a place.
-	QueueSize    int      `json:"queueSize,omitempty"`
-	QueueTimeout Duration `json:"queueTimeout,omitempty"`
+	FailureGRPCCodes []int `json:"failureGrpcCodes,omitzero" explain:",grpc"`
 }
 
 // Fallback holds the answers for a call that is rejected or finally fails.
 // A nil member is not tried.
 type Fallback struct {
 	Failover *Target `json:"failover,omitempty"`
-	Cache    *Cache  `json:"cache,omitempty"`
-	Queue    *Queue  `json:"queue,omitempty"`
-	Static   *Static `json:"static,omitempty"`
+	Cache    *Cache  `json:"cache,omitempty" explain:",requests"`
+	Queue    *Queue  `json:"queue,omitempty" explain:",requests"`
+	Static   *Static `json:"static,omitempty" explain:",requests"`
 }
 
 // Cache keeps the last good answer to each GET. A dependency's routes share
 // one store, of the largest MaxBytes among them.
 type Cache struct {
-	MaxStale      Duration `json:"maxStale"`
-	MaxBytes      int64    `json:"maxBytes"`
-	IgnoreHeaders []string `json:"ignoreHeaders,omitempty"`
+	MaxStale      time.Duration `json:"maxStale"`
+	MaxBytes      int64         `json:"maxBytes" explain:"maxSize,size"`
+	IgnoreHeaders []string      `json:"ignoreHeaders,omitempty"`
 }
 
 // Static is a fixed answer. On gRPC, Body is the one response message.
@@ -151,17 +91,4 @@ type Static struct {
 	// AnyMethod answers more than GET and HEAD. It is set when the answer was
 	// written on the route itself.
 	AnyMethod bool `json:"anyMethod,omitempty"`
-}
-
-// Duration is a time.Duration that is written as "1.5s".
-type Duration time.Duration
-
-// MarshalText implements encoding.TextMarshaler.
-func (d Duration) MarshalText() ([]byte, error) { return []byte(time.Duration(d).String()), nil }
-
-// UnmarshalText implements encoding.TextUnmarshaler.
-func (d *Duration) UnmarshalText(text []byte) error {
-	parsed, err := time.ParseDuration(string(text))
-	*d = Duration(parsed)
-	return err
 }

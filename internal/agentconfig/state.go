@@ -1,6 +1,9 @@
 package agentconfig
 
-import "time"
+import (
+	"cmp"
+	"time"
+)
 
 // State is what an agent reports to the operator and serves at /state. It
 // holds no counter, so steady traffic does not change it.
@@ -44,11 +47,15 @@ type PolicyState struct {
 
 // DependencyState is one dependency as one agent sees it.
 type DependencyState struct {
-	Name    string       `json:"name"`
+	Name string `json:"name"`
+	// Breaker is Open if all that is called fails, and HalfOpen if only some of Breakers do.
 	Breaker BreakerState `json:"state"`
 	// Reason and Since describe the breaker's last transition, if it had one.
-	Reason      string      `json:"reason,omitempty"`
-	Since       time.Time   `json:"since,omitzero"`
+	Reason string    `json:"reason,omitempty"`
+	Since  time.Time `json:"since,omitzero"`
+	// Breakers lists, worst first, up to MaxBreakers that judge only some of the calls
+	// and are not closed.
+	Breakers    []PartState `json:"breakers,omitempty"`
 	Enforcement Enforcement `json:"enforcement"`
 	// Problem gives cause and cure of what the agent cannot do for this
 	// dependency, such as a localPort in use or a missing certificate.
@@ -63,6 +70,21 @@ type DependencyState struct {
 	// Balancing is set if the policy asks for Endpoints.
 	Balancing Balancing `json:"balancing,omitempty"`
 }
+
+// MaxBreakers bounds DependencyState.Breakers.
+const MaxBreakers = 10
+
+// PartState is the breaker of one operation or one address.
+type PartState struct {
+	// Operation is a route, a gRPC method, or an HTTP method and a blanked path.
+	Operation string       `json:"operation,omitempty"`
+	Address   string       `json:"address,omitempty"`
+	Breaker   BreakerState `json:"state"`
+	Reason    string       `json:"reason,omitempty"`
+}
+
+// Name returns the operation, or else the address.
+func (p PartState) Name() string { return cmp.Or(p.Operation, p.Address) }
 
 // Balancing says who picks the pod for a call.
 type Balancing string

@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -11,7 +12,13 @@ import (
 	"github.com/breakwater-dev/breakwater/internal/agentconfig"
 )
 
-const maxOpenPods = 5
+const (
+	maxOpenPods = 5
+	// maxNamed operations and addresses of a dependency are named in one line.
+	maxNamed = 3
+	// maxPartBytes bounds what an agent says of one of them.
+	maxPartBytes = 256
+)
 
 // Over several pods, the later of these wins. What is in neither list, as from
 // a newer agent, loses to all.
@@ -60,6 +67,8 @@ func (o *observation) dependencies() []v1alpha1.DependencyStatus {
 		if dep.Enforcement == "" {
 			dep.Enforcement = v1alpha1.EnforcementNone
 		}
+		slices.SortFunc(dep.Breakers, worstFirst)
+		dep.Breakers = dep.Breakers[:min(len(dep.Breakers), agentconfig.MaxBreakers)]
 		slices.Sort(dep.WouldHave)
 		dep.WouldHave = slices.Compact(dep.WouldHave)
 		dep.LastTransitionTime = &metav1.Time{Time: o.now}
@@ -95,6 +104,71 @@ func addPod(dep *v1alpha1.DependencyStatus, pod string, reported agentconfig.Dep
 		dep.Enforcement = enforcement
 	}
 	dep.WouldHave = append(dep.WouldHave, reported.WouldHave...)
+	for _, part := range reported.Breakers[:min(len(reported.Breakers), agentconfig.MaxBreakers)] {
+		addPart(dep, part)
+	}
+}
+
+// addPart counts one pod's breaker of an operation or an address.
+func addPart(dep *v1alpha1.DependencyStatus, reported agentconfig.PartState) {
+	part := v1alpha1.BreakerStatus{
+		Operation: truncate(reported.Operation, maxPartBytes), Address: truncate(reported.Address, maxPartBytes),
+		State: v1alpha1.BreakerState(reported.Breaker), Reason: truncate(reported.Reason, maxPartBytes), Pods: 1,
+	}
+	// Pods may all name different ones. Several times as many as are shown are counted.
+	switch i := slices.IndexFunc(dep.Breakers, func(b v1alpha1.BreakerStatus) bool { return b.Name() == part.Name() }); {
+	case i >= 0 && outranks(stateOrder, part.State, dep.Breakers[i].State):
+		part.Pods += dep.Breakers[i].Pods
+		dep.Breakers[i] = part
+	case i >= 0:
+		dep.Breakers[i].Pods++
+	case len(dep.Breakers) < 5*agentconfig.MaxBreakers:
+		dep.Breakers = append(dep.Breakers, part)
+	}
+}
+
+func worstFirst(a, b v1alpha1.BreakerStatus) int {
+	return cmp.Or(cmp.Compare(slices.Index(stateOrder, b.State), slices.Index(stateOrder, a.State)), cmp.Compare(a.Name(), b.Name()))
+}
+
+// failsInPart reports whether some of the dependency's operations or addresses are to
+// be named, since they fail where others do not.
+func failsInPart(dep v1alpha1.DependencyStatus) bool {
+	return len(dep.Breakers) > 0 && dep.Pods.HalfOpen > 0
+}
+
+// worstState returns that of the dependency, or of any of its operations and addresses.
+func worstState(dep v1alpha1.DependencyStatus) v1alpha1.BreakerState {
+	if len(dep.Breakers) > 0 && outranks(stateOrder, dep.Breakers[0].State, dep.State) {
+		return dep.Breakers[0].State
+	}
+	return dep.State
+}
+
+// openList returns such as "ledger,payments[GET /report]". Only commas part dependencies.
+func openList(deps []v1alpha1.DependencyStatus) string {
+	var open []string
+	for _, dep := range deps {
+		switch {
+		case failsInPart(dep):
+			open = append(open, dep.Name+"["+firstParts(dep, v1alpha1.BreakerStatus.Name)+"]")
+		case outranks(stateOrder, dep.State, v1alpha1.BreakerClosed):
+			open = append(open, dep.Name)
+		}
+	}
+	return strings.Join(open, ",")
+}
+
+// firstParts describes the worst few operations and addresses, and counts the rest.
+func firstParts(dep v1alpha1.DependencyStatus, describe func(v1alpha1.BreakerStatus) string) string {
+	var texts []string
+	for _, part := range dep.Breakers[:min(len(dep.Breakers), maxNamed)] {
+		texts = append(texts, describe(part))
+	}
+	if len(dep.Breakers) > maxNamed {
+		texts = append(texts, "more")
+	}
+	return strings.Join(texts, " + ")
 }
 
 // findDependency returns the zero value if the status has no such dependency.
@@ -114,8 +188,8 @@ func degraded(deps []v1alpha1.DependencyStatus, counts v1alpha1.PodCounts) verdi
 		if outranks(stateOrder, dep.State, v1alpha1.BreakerClosed) {
 			messages = append(messages, describeBreaker(dep))
 		}
-		if outranks(stateOrder, dep.State, worst) {
-			worst = dep.State
+		if state := worstState(dep); outranks(stateOrder, state, worst) {
+			worst = state
 		}
 	}
 	switch {
@@ -134,6 +208,9 @@ var breakerReasons = map[v1alpha1.BreakerState]string{
 }
 
 func describeBreaker(dep v1alpha1.DependencyStatus) string {
+	if failsInPart(dep) {
+		return firstParts(dep, func(part v1alpha1.BreakerStatus) string { return describePart(dep, part) })
+	}
 	in := map[v1alpha1.BreakerState]int32{v1alpha1.BreakerClosed: dep.Pods.Closed, v1alpha1.BreakerHalfOpen: dep.Pods.HalfOpen, v1alpha1.BreakerOpen: dep.Pods.Open}
 	text := fmt.Sprintf("%s is %s in %d of %d pods", dep.Name, dep.State, in[dep.State], dep.Pods.Closed+dep.Pods.HalfOpen+dep.Pods.Open)
 	if dep.Pods.OpenedByFleet > 0 {
@@ -143,4 +220,8 @@ func describeBreaker(dep v1alpha1.DependencyStatus) string {
 		text += " (" + dep.Reason + ")"
 	}
 	return text
+}
+
+func describePart(dep v1alpha1.DependencyStatus, part v1alpha1.BreakerStatus) string {
+	return fmt.Sprintf("%s of %s is %s in %d of %d pods (%s)", part.Name(), dep.Name, part.State, part.Pods, dep.Pods.Closed+dep.Pods.HalfOpen+dep.Pods.Open, part.Reason)
 }

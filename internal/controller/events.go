@@ -1,6 +1,8 @@
 package controller
 
 import (
+	"slices"
+
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -8,8 +10,8 @@ import (
 	"github.com/breakwater-dev/breakwater/api/v1alpha1"
 )
 
-// maxNoteBytes is the API server's limit.
-const maxNoteBytes = 1024
+// These are the API server's limits.
+const maxNoteBytes, maxActionBytes = 1024, 128
 
 // notice is an Event to be recorded. The recorder folds together those that
 // differ only in their note, so action names the dependency.
@@ -19,16 +21,7 @@ type notice struct{ kind, reason, action, note string }
 func transitions(previous, next *v1alpha1.ResiliencePolicyStatus) []notice {
 	var notices []notice
 	for _, dep := range next.Dependencies {
-		before := findDependency(previous, dep.Name).State
-		// A closed breaker is news only after one that was not.
-		if dep.State == before || dep.State == v1alpha1.BreakerUnknown || dep.State == v1alpha1.BreakerClosed && !outranks(stateOrder, before, dep.State) {
-			continue
-		}
-		kind := corev1.EventTypeNormal
-		if dep.State == v1alpha1.BreakerOpen {
-			kind = corev1.EventTypeWarning
-		}
-		notices = append(notices, notice{kind, breakerReasons[dep.State], "Call " + dep.Name, describeBreaker(dep)})
+		notices = append(notices, breakerNotices(findDependency(previous, dep.Name), dep)...)
 	}
 	if c := began(previous, next, v1alpha1.ConditionStalled, metav1.ConditionTrue); c != nil {
 		notices = append(notices, notice{corev1.EventTypeWarning, c.Reason, "Deliver", c.Message})
@@ -36,6 +29,33 @@ func transitions(previous, next *v1alpha1.ResiliencePolicyStatus) []notice {
 	quiet := map[string]bool{v1alpha1.ReasonNoPods: true, v1alpha1.ReasonObserving: true, v1alpha1.ReasonInvalidPolicy: true}
 	if c := began(previous, next, v1alpha1.ConditionEnforced, metav1.ConditionFalse); c != nil && !quiet[c.Reason] {
 		notices = append(notices, notice{corev1.EventTypeWarning, c.Reason, "Enforce", c.Message})
+	}
+	return notices
+}
+
+// breakerNotices returns an Event for each operation or address whose state is new, if
+// only some fail, and otherwise one if the dependency's state is.
+func breakerNotices(before, dep v1alpha1.DependencyStatus) (notices []notice) {
+	add := func(state v1alpha1.BreakerState, action, note string) {
+		kind := corev1.EventTypeNormal
+		if state == v1alpha1.BreakerOpen {
+			kind = corev1.EventTypeWarning
+		}
+		notices = append(notices, notice{kind, breakerReasons[state], truncate(action, maxActionBytes), note})
+	}
+	if failsInPart(dep) {
+		for _, part := range dep.Breakers[:min(len(dep.Breakers), maxNamed)] {
+			known := func(b v1alpha1.BreakerStatus) bool { return b.Name() == part.Name() && b.State == part.State }
+			if !slices.ContainsFunc(before.Breakers, known) {
+				add(part.State, "Call "+dep.Name+" "+part.Name(), describePart(dep, part))
+			}
+		}
+		return notices
+	}
+	// A closed breaker is news only after one that was not.
+	quiet := dep.State == v1alpha1.BreakerUnknown || dep.State == v1alpha1.BreakerClosed && !outranks(stateOrder, before.State, dep.State)
+	if dep.State != before.State && !quiet {
+		add(dep.State, "Call "+dep.Name, describeBreaker(dep))
 	}
 	return notices
 }

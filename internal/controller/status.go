@@ -54,13 +54,7 @@ func (o *observation) status() v1alpha1.ResiliencePolicyStatus {
 	if o.edition != nil {
 		status.Revision = o.edition.policy.Revision
 	}
-	var open []string
-	for _, dep := range status.Dependencies {
-		if dep.State == v1alpha1.BreakerOpen || dep.State == v1alpha1.BreakerHalfOpen {
-			open = append(open, dep.Name)
-		}
-	}
-	status.Open = strings.Join(open, ",")
+	status.Open = openList(status.Dependencies)
 
 	set := func(kind string, v verdict) {
 		meta.SetStatusCondition(&status.Conditions, metav1.Condition{
@@ -148,9 +142,7 @@ func (o *observation) nextChange() (wait time.Duration) {
 	}
 	if o.edition != nil {
 		for _, dep := range o.edition.policy.Dependencies {
-			if dep.Override != nil {
-				wait = soonest(wait, dep.Override.Until.Sub(o.now))
-			}
+			wait = soonest(wait, dep.NextOverrideEnd(o.now))
 		}
 	}
 	return wait

@@ -9,7 +9,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/breakwater-dev/breakwater/pkg/resilience"
+	"github.com/breakwater-dev/breakwater/internal/agentconfig"
+	"github.com/breakwater-dev/breakwater/internal/rule"
 )
 
 const (
@@ -27,7 +28,7 @@ const (
 type Rules struct {
 	QuorumPercent int
 	// Breaker gives the pause before probes, and between those that fail.
-	Breaker resilience.BreakerConfig
+	Breaker rule.Breaker
 }
 
 // Census counts a policy's pods, connected or not. Without it, the first few to
@@ -52,7 +53,7 @@ type Fleet[M comparable] struct {
 	probing int
 
 	// order is everybody's, but for its Turn. serial numbers episodes and turns.
-	order  resilience.FleetOrder
+	order  agentconfig.FleetOrder
 	serial uint64
 	// rounds counts those whose probes have failed in this episode.
 	rounds int
@@ -107,7 +108,7 @@ func (f *Fleet[M]) Join(id M, node string) {
 }
 
 // Order returns what a member is to follow.
-func (f *Fleet[M]) Order(id M) resilience.FleetOrder {
+func (f *Fleet[M]) Order(id M) agentconfig.FleetOrder {
 	order := f.order
 	if m := f.members[id]; m != nil {
 		order.Turn = m.turn
@@ -116,7 +117,7 @@ func (f *Fleet[M]) Order(id M) resilience.FleetOrder {
 }
 
 // Cast records a member's latest ballot.
-func (f *Fleet[M]) Cast(id M, ballot resilience.Ballot) {
+func (f *Fleet[M]) Cast(id M, ballot agentconfig.Ballot) {
 	m := f.members[id]
 	if m == nil {
 		return
@@ -129,7 +130,7 @@ func (f *Fleet[M]) Cast(id M, ballot resilience.Ballot) {
 		f.tally()
 	case !current:
 	case ballot.Recovered:
-		f.announce(resilience.FleetOrder{Recovered: true})
+		f.announce(agentconfig.FleetOrder{Recovered: true})
 		f.after(minClosed, f.tally)
 	case m.place == nil && ballot.Turn == m.turn && ballot.Open:
 		m.place = f.queue.PushBack(m)
@@ -153,7 +154,7 @@ func (f *Fleet[M]) Leave(id M) {
 	delete(f.members, id)
 	if len(f.members) == 0 {
 		f.Stop()
-		f.order = resilience.FleetOrder{}
+		f.order = agentconfig.FleetOrder{}
 	}
 }
 
@@ -196,12 +197,12 @@ func (f *Fleet[M]) tally() {
 		return
 	}
 	f.serial++
-	f.announce(resilience.FleetOrder{Episode: f.serial, Reason: fmt.Sprintf("%d of %d pods saw the dependency fail", f.votes, pods)})
+	f.announce(agentconfig.FleetOrder{Episode: f.serial, Reason: fmt.Sprintf("%d of %d pods saw the dependency fail", f.votes, pods)})
 	f.pause()
 }
 
 // announce begins or ends an episode.
-func (f *Fleet[M]) announce(order resilience.FleetOrder) {
+func (f *Fleet[M]) announce(order agentconfig.FleetOrder) {
 	f.order, f.rounds, f.batch = order, 0, 0
 	for _, m := range f.members {
 		if m.place == nil {

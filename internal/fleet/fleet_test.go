@@ -9,23 +9,31 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/breakwater-dev/breakwater/pkg/resilience"
+	"github.com/breakwater-dev/breakwater/internal/agentconfig"
+	"github.com/breakwater-dev/breakwater/internal/breaker"
+	"github.com/breakwater-dev/breakwater/internal/outcome"
 )
 
 const (
-	openFor = resilience.DefaultOpenDuration
+	openFor = 30 * time.Second // the built-in value
 	// tick is how long a message takes, either way.
 	tick = 10 * time.Millisecond
 )
 
 // pod is a real breaker, with a caller and a stream that a test moves.
 type pod struct {
-	*resilience.Breaker
+	*breaker.Set
+	*Member
 	// A busy pod makes a call every tick, which fails if the pod is broken.
 	busy, broken bool
 	ordered      bool
-	sent         resilience.Ballot
+	sent         agentconfig.Ballot
 	arrived      int
+}
+
+func newPod(onProbing func()) *pod {
+	set := breaker.NewSet(classic, breaker.Listener{})
+	return &pod{Set: set, Member: NewMember(set, onProbing), ordered: true}
 }
 
 type cluster struct {
@@ -43,7 +51,7 @@ func inCluster(t *testing.T, pods, nodes int, test func(*cluster)) {
 	synctest.Test(t, func(t *testing.T) {
 		c := &cluster{t: t}
 		c.fleet = New(&c.mu, func(p *pod) { p.ordered = true })
-		c.fleet.Configure(Rules{QuorumPercent: 20, Breaker: resilience.DefaultBreakerConfig()})
+		c.fleet.Configure(Rules{QuorumPercent: 20, Breaker: classic})
 		c.fleet.Count(Census{Pods: pods, Nodes: nodes})
 		for i := range pods {
 			c.add(fmt.Sprint("node", i%nodes))
@@ -53,7 +61,7 @@ func inCluster(t *testing.T, pods, nodes int, test func(*cluster)) {
 }
 
 func (c *cluster) add(node string) *pod {
-	p := &pod{Breaker: resilience.NewBreaker(resilience.DefaultBreakerConfig(), nil), ordered: true}
+	p := newPod(func() {})
 	c.pods = append(c.pods, p)
 	c.with(func() { c.fleet.Join(p, node) })
 	return p
@@ -91,18 +99,18 @@ func (c *cluster) step(p *pod) {
 	if p.ordered {
 		p.ordered = false
 		c.orders++
-		p.Follow(c.fleet.Order(p), nil)
+		p.Follow(c.fleet.Order(p))
 	}
 	if !p.busy {
 		return
 	}
-	if permit, err := p.Allow(); err == nil {
+	if permit := new(breaker.Permit); p.Allow(time.Now(), permit) == nil {
 		p.arrived++
-		result := resilience.Result{Outcome: resilience.Success}
+		result := outcome.Result{Outcome: outcome.Success}
 		if c.down || p.broken {
-			result.Outcome = resilience.Failure
+			result.Outcome = outcome.Failure
 		}
-		permit.Done(result, 0)
+		permit.Done(time.Now(), breaker.Report{Result: result})
 	}
 }
 
@@ -111,7 +119,7 @@ func (c *cluster) want(states string) {
 	c.t.Helper()
 	var got strings.Builder
 	for _, p := range c.pods {
-		if status := p.Status(); status.State == resilience.Open && status.ByFleet {
+		if status := p.Status(); status.State == breaker.Open && status.Imposed {
 			got.WriteByte('f')
 		} else {
 			got.WriteByte("cho"[status.State])
@@ -143,7 +151,7 @@ func TestAQuorumOpensTheRestAndAnyNewPod(t *testing.T) {
 		c.want("oooffffffffffff")
 		late := c.add("node0")
 		c.run(tick)
-		if status := late.Status(); !status.ByFleet || status.Reason != "opened by the fleet: 3 of 15 pods saw the dependency fail" {
+		if status := late.Status(); !status.Imposed || status.Reason != "opened by the fleet: 3 of 15 pods saw the dependency fail" {
 			t.Errorf("a new pod is %+v", status)
 		}
 	})
@@ -226,13 +234,13 @@ func TestASlowProbeIsWaitedForButNotForEver(t *testing.T) {
 		c.pods[0].busy, c.pods[1].busy = false, false
 		c.run(openFor + 100*time.Millisecond)
 		c.want("oohhffffff")
-		if _, err := c.pods[2].Allow(); err != nil {
+		if err := c.pods[2].Allow(time.Now(), new(breaker.Permit)); err != nil {
 			t.Fatal(err)
 		}
 		c.run(openFor - time.Second)
 		c.want("oohhffffff")
 		c.run(2 * time.Second)
-		if status := c.pods[4].Status(); status.State != resilience.HalfOpen {
+		if status := c.pods[4].Status(); status.State != breaker.HalfOpen {
 			t.Errorf("a probe that never ends keeps the others %v", status.State)
 		}
 	})
@@ -261,7 +269,7 @@ func TestWithoutOrdersEachPodDecidesAlone(t *testing.T) {
 		for _, p := range c.pods {
 			p.busy = false
 			c.with(func() { c.fleet.Leave(p) })
-			p.Follow(resilience.FleetOrder{}, nil)
+			p.Follow(agentconfig.FleetOrder{})
 		}
 		c.want("oocc")
 		c.run(openFor)
@@ -274,7 +282,7 @@ func TestWithoutOrdersEachPodDecidesAlone(t *testing.T) {
 
 func TestFailedRoundsLengthenThePause(t *testing.T) {
 	inCluster(t, 10, 5, func(c *cluster) {
-		rules := Rules{QuorumPercent: 20, Breaker: resilience.DefaultBreakerConfig()}
+		rules := Rules{QuorumPercent: 20, Breaker: classic}
 		rules.Breaker.MaxOpenDuration = 4 * openFor
 		c.with(func() { c.fleet.Configure(rules) })
 		c.down = true
@@ -296,7 +304,7 @@ func TestFailedRoundsLengthenThePause(t *testing.T) {
 
 func TestFlappingSendsEachPodAFewOrdersASecond(t *testing.T) {
 	inCluster(t, 20, 5, func(c *cluster) {
-		config := resilience.DefaultBreakerConfig()
+		config := classic
 		config.OpenDuration, config.ConsecutiveAlways = 3*tick, true
 		c.with(func() { c.fleet.Configure(Rules{QuorumPercent: 20, Breaker: config}) })
 		for _, p := range c.pods {
@@ -322,7 +330,7 @@ func BenchmarkCast(b *testing.B) {
 				f.Join(i, "node")
 			}
 			for i := 0; b.Loop(); i++ {
-				f.Cast(i/2%size, resilience.Ballot{Open: true, Tripped: i%2 == 0})
+				f.Cast(i/2%size, agentconfig.Ballot{Open: true, Tripped: i%2 == 0})
 			}
 		})
 	}

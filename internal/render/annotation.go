@@ -13,11 +13,16 @@ func OverrideValue(override agentconfig.Override) string {
 	return fmt.Sprintf("%s until %s", override.State, override.Until.UTC().Format(time.RFC3339))
 }
 
-// Overrides returns the override that holds now for each dependency that has one.
+// Overrides returns the override that holds now for each dependency that has one,
+// and for each route that has one of its own, by RouteOverrideName.
 func Overrides(policy *v1alpha1.ResiliencePolicy, now time.Time) map[string]agentconfig.Override {
 	var deps []agentconfig.Dependency
 	for _, name := range DependencyNames(policy) {
-		deps = append(deps, agentconfig.Dependency{Name: name})
+		dep := agentconfig.Dependency{Name: name}
+		for _, route := range RouteNames(policy, name) {
+			dep.Routes = append(dep.Routes, agentconfig.Route{Name: route})
+		}
+		deps = append(deps, dep)
 	}
 	(&renderer{Environment: Environment{Now: now}, policy: policy}).applyOverrides(deps)
 	overrides := map[string]agentconfig.Override{}
@@ -25,8 +30,25 @@ func Overrides(policy *v1alpha1.ResiliencePolicy, now time.Time) map[string]agen
 		if dep.Override != nil {
 			overrides[dep.Name] = *dep.Override
 		}
+		for _, route := range dep.Routes {
+			if route.Override != nil {
+				overrides[RouteOverrideName(dep.Name, route.Name)] = *route.Override
+			}
+		}
 	}
 	return overrides
+}
+
+// RouteNames lists the routes that the spec gives a dependency.
+func RouteNames(policy *v1alpha1.ResiliencePolicy, dependency string) (names []string) {
+	for i := range policy.Spec.Dependencies {
+		if dep := &policy.Spec.Dependencies[i]; string(dep.Name) == dependency {
+			for j := range dep.Routes {
+				names = append(names, string(dep.Routes[j].Name))
+			}
+		}
+	}
+	return names
 }
 
 // DependencyNames lists the dependencies of the spec, and then any others that

@@ -49,10 +49,12 @@ func Layers(policy *v1alpha1.ResiliencePolicy, dep *v1alpha1.Dependency, route *
 	add("dependency", partial)
 	if route != nil {
 		partial.Routes = []v1alpha1.Route{*route}
-		add(fmt.Sprint("route ", route.Name), v1alpha1.Dependency{
-			Rules: v1alpha1.Rules{Timeouts: route.Timeouts, Retry: v1alpha1.Retry{RetryRules: route.Retry}},
-			Hedge: route.Hedge, Fault: route.Fault, Fallback: route.Fallback,
-		})
+		written := v1alpha1.Dependency{Hedge: route.Hedge, Fault: route.Fault, Fallback: route.Fallback}
+		written.Timeouts, written.Retry.RetryRules = route.Timeouts, route.Retry
+		if route.CircuitBreaker != nil {
+			written.CircuitBreaker.BreakerRules = *route.CircuitBreaker
+		}
+		add(fmt.Sprint("route ", route.Name), written)
 	}
 	return layers
 }

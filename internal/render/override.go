@@ -12,32 +12,56 @@ import (
 	"github.com/breakwater-dev/breakwater/internal/agentconfig"
 )
 
-// applyOverrides gives each dependency its unexpired override. A mistyped one
-// is a warning and not an error: in an incident it must not hold up the rest.
+// applyOverrides gives each dependency and route its unexpired override. A mistyped
+// one is a warning and not an error: in an incident it must not hold up the rest.
 func (r *renderer) applyOverrides(deps []agentconfig.Dependency) {
-	overrides := map[string]*agentconfig.Override{}
+	places := overridePlaces(deps)
+	var all *agentconfig.Override
+	places[v1alpha1.OverrideAll] = &all
 	for _, key := range slices.Sorted(maps.Keys(r.policy.Annotations)) {
 		name, ok := strings.CutPrefix(key, v1alpha1.OverridePrefix)
 		if !ok {
 			continue
 		}
 		override, err := parseOverride(r.policy.Annotations[key])
-		named := func(dep agentconfig.Dependency) bool { return dep.Name == name }
 		switch {
 		case err != nil:
 			r.warn(v1alpha1.ReasonInvalidOverride, "annotation %s is ignored: %v", key, err)
 		case !override.Until.After(r.Now):
-		case name != v1alpha1.OverrideAll && !slices.ContainsFunc(deps, named):
-			r.warn(v1alpha1.ReasonInvalidOverride, "annotation %s is ignored: the policy has no dependency %q", key, name)
+		case places[name] == nil:
+			r.warn(v1alpha1.ReasonInvalidOverride, "annotation %s is ignored: the policy has no dependency or route %q", key, name)
 		default:
-			overrides[name] = &override
+			*places[name] = &override
 			r.warn(v1alpha1.ReasonOverridden, "annotation %s forces %s until %s: remove it to end that sooner", key, override.State, override.Until.Format(time.RFC3339))
 		}
 	}
 	for i := range deps {
-		deps[i].Override = cmp.Or(overrides[deps[i].Name], overrides[v1alpha1.OverrideAll])
+		deps[i].Override = cmp.Or(deps[i].Override, all)
 	}
 }
+
+// overridePlaces clears the overrides of deps, and returns where each goes by the
+// name that its annotation ends in. A dependency's name may hold a dot, and then
+// wins over a route's.
+func overridePlaces(deps []agentconfig.Dependency) map[string]**agentconfig.Override {
+	places := map[string]**agentconfig.Override{}
+	for i := range deps {
+		dep := &deps[i]
+		dep.Routes = slices.Clone(dep.Routes) // they may be shared with an earlier rendering
+		for j := range dep.Routes {
+			dep.Routes[j].Override = nil
+			places[RouteOverrideName(dep.Name, dep.Routes[j].Name)] = &dep.Routes[j].Override
+		}
+	}
+	for i := range deps {
+		deps[i].Override = nil
+		places[deps[i].Name] = &deps[i].Override
+	}
+	return places
+}
+
+// RouteOverrideName returns what the name of a route's override annotation ends in.
+func RouteOverrideName(dependency, route string) string { return dependency + "." + route }
 
 func parseOverride(value string) (agentconfig.Override, error) {
 	words := strings.Fields(value)

@@ -6,15 +6,14 @@ import (
 	"github.com/breakwater-dev/breakwater/api/v1alpha1"
 	"github.com/breakwater-dev/breakwater/internal/agent/replay"
 	"github.com/breakwater-dev/breakwater/internal/agentconfig"
-	"github.com/breakwater-dev/breakwater/pkg/resilience"
-	"github.com/breakwater-dev/breakwater/pkg/resilience/classify"
+	"github.com/breakwater-dev/breakwater/internal/classify"
+	"github.com/breakwater-dev/breakwater/internal/rule"
 )
 
 const (
-	defaultQuorumPercent = 20
 	defaultMaxBodyBytes  = 1 << 20
 	defaultCacheBytes    = 8 << 20
-	defaultCacheMaxStale = agentconfig.Duration(10 * time.Minute)
+	defaultCacheMaxStale = 10 * time.Minute
 
 	maxRoutes      = 256
 	maxStaticBytes = 128 << 10
@@ -24,7 +23,7 @@ const (
 )
 
 var tiers = map[v1alpha1.Tier]v1alpha1.Rules{
-	v1alpha1.TierCritical:   {CircuitBreaker: v1alpha1.CircuitBreaker{FailureRatePercent: 30}},
+	v1alpha1.TierCritical:   {CircuitBreaker: v1alpha1.CircuitBreaker{BreakerRules: v1alpha1.BreakerRules{FailureRatePercent: 30}}},
 	v1alpha1.TierBestEffort: {Retry: v1alpha1.Retry{RetryRules: v1alpha1.RetryRules{MaxAttempts: 1}}},
 }
 
@@ -42,39 +41,25 @@ var grpcCodes = []v1alpha1.GRPCCode{
 	"Unimplemented", "Internal", "Unavailable", "DataLoss", "Unauthenticated",
 }
 
-// builtIn returns the bottom layer, which sets every value.
+// builtIn returns the bottom layer, which sets every value but the breaker's. Those
+// depend on the strategy, and so on later layers.
 func builtIn() settings {
-	retried := classify.Default()
+	limits, retried := rule.DefaultTimeouts(), classify.Default()
 	return settings{
 		timeouts: timeouts{
-			connect:  timeout{limit: agentconfig.Duration(resilience.DefaultConnectTimeout)},
-			response: timeout{limit: agentconfig.Duration(resilience.DefaultResponseTimeout)},
-			total:    timeout{limit: agentconfig.Duration(resilience.DefaultTotalTimeout)},
-			idle:     timeout{limit: agentconfig.Duration(resilience.DefaultIdleTimeout)},
+			connect:  timeout{limit: limits.Connect},
+			response: timeout{limit: limits.Response},
+			total:    timeout{limit: limits.Total},
+			idle:     timeout{limit: limits.Idle},
 		},
 		retry: agentconfig.Retry{
-			MaxAttempts:   resilience.DefaultMaxAttempts,
-			InitialDelay:  agentconfig.Duration(resilience.DefaultInitialDelay),
-			MaxDelay:      agentconfig.Duration(resilience.DefaultMaxDelay),
-			Multiplier:    resilience.DefaultMultiplier,
-			JitterPercent: resilience.DefaultJitterPercent,
-			StatusCodes:   retried.RetryStatusCodes,
-			GRPCCodes:     retried.RetryGRPCCodes,
-			Methods:       retried.RetryMethods,
-			MaxBodyBytes:  defaultMaxBodyBytes,
-			Budget:        agentconfig.Budget{Percent: resilience.DefaultBudgetPercent, MinPerSecond: resilience.DefaultBudgetMinPerSecond},
+			Retry:        rule.DefaultRetry(),
+			StatusCodes:  retried.RetryStatusCodes,
+			GRPCCodes:    retried.RetryGRPCCodes,
+			Methods:      retried.RetryMethods,
+			MaxBodyBytes: defaultMaxBodyBytes,
+			Budget:       rule.DefaultBudget(),
 		},
-		breaker: agentconfig.Breaker{
-			FailureRatePercent:  resilience.DefaultFailureRatePercent,
-			MinimumCalls:        resilience.DefaultMinimumCalls,
-			Window:              agentconfig.Duration(resilience.DefaultWindow),
-			ConsecutiveFailures: resilience.DefaultConsecutiveFailures,
-			SlowCallRatePercent: resilience.DefaultSlowCallRatePercent,
-			OpenDuration:        agentconfig.Duration(resilience.DefaultOpenDuration),
-			HalfOpenProbes:      resilience.DefaultHalfOpenProbes,
-			SuccessThreshold:    resilience.DefaultSuccessThreshold,
-			FleetQuorumPercent:  defaultQuorumPercent,
-		},
-		bulkhead: agentconfig.Bulkhead{MaxConcurrent: resilience.DefaultMaxConcurrent},
+		bulkhead: rule.DefaultBulkhead(),
 	}
 }

@@ -17,7 +17,7 @@ import (
 
 const (
 	defaultQueueBytes     = 256 << 20
-	defaultQueueMaxAge    = agentconfig.Duration(24 * time.Hour)
+	defaultQueueMaxAge    = 24 * time.Hour
 	defaultQueuePerSecond = 20
 	defaultQueueBodyBytes = 512 << 10
 

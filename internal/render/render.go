@@ -18,6 +18,7 @@ import (
 
 	"github.com/breakwater-dev/breakwater/api/v1alpha1"
 	"github.com/breakwater-dev/breakwater/internal/agentconfig"
+	"github.com/breakwater-dev/breakwater/internal/rule"
 )
 
 // DefaultClusterDomain ends the names of Services in most clusters.
@@ -173,8 +174,9 @@ func (r *renderer) dependency(dep *v1alpha1.Dependency, s settings, at *field.Pa
 		Balanced:           dep.LoadBalancing == v1alpha1.LoadBalancingEndpoints,
 		ConnectionTimeouts: s.timeouts.forConnections(tcp),
 		Rules:              s.rules(),
+		Breaker:            s.breaker.final(),
+		Bulkhead:           s.finalBulkhead(tcp),
 	}
-	out.Breaker, out.Bulkhead = s.shared(tcp)
 	for i := range dep.Routes {
 		out.Routes = append(out.Routes, r.route(&dep.Routes[i], s, target, at.Child("routes").Index(i)))
 	}
@@ -192,7 +194,7 @@ func (r *renderer) route(route *v1alpha1.Route, s settings, primary agentconfig.
 		s.fallback.Static.AnyMethod = true
 	}
 	if route.Streaming {
-		s.timeouts, s.hedge = s.timeouts.streaming(), agentconfig.Hedge{}
+		s.timeouts, s.hedge = s.timeouts.streaming(), rule.Hedge{}
 	}
 	return agentconfig.Route{
 		Name:       string(route.Name),
@@ -201,6 +203,7 @@ func (r *renderer) route(route *v1alpha1.Route, s settings, primary agentconfig.
 		Idempotent: route.Idempotent,
 		Streaming:  route.Streaming,
 		Rules:      s.rules(),
+		Breaker:    r.routeBreaker(s.breaker, route.CircuitBreaker, at.Child("circuitBreaker")),
 	}
 }
 

@@ -3,7 +3,6 @@ package render_test
 import (
 	"bytes"
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/netip"
@@ -17,6 +16,7 @@ import (
 	"github.com/breakwater-dev/breakwater/internal/agentconfig"
 	"github.com/breakwater-dev/breakwater/internal/manifest"
 	"github.com/breakwater-dev/breakwater/internal/render"
+	"github.com/breakwater-dev/breakwater/internal/rule"
 )
 
 var now = time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC)
@@ -71,7 +71,7 @@ func dependency(t *testing.T, defaults, fields string) agentconfig.Dependency {
 
 // compact shows a value as its JSON without the quotes.
 func compact[T any](value T) string {
-	data, _ := json.Marshal(value)
+	data, _ := agentconfig.Marshal(value)
 	return strings.NewReplacer(`"`, "", ",", " ").Replace(string(data))
 }
 
@@ -87,8 +87,8 @@ func TestBuiltInValues(t *testing.T) {
 	expect(t, "rules", dep.Rules, "{timeouts:{connect:2s response:10s total:15s idle:5m0s} grpcTimeouts:{connect:2s} "+
 		"retry:{maxAttempts:3 initialDelay:100ms maxDelay:5s multiplier:2 jitterPercent:50 statusCodes:[429 502 503 504] grpcCodes:[14] "+
 		"methods:[GET HEAD OPTIONS] maxBodyBytes:1048576 budget:{percent:20 minPerSecond:10}}}")
-	expect(t, "breaker", dep.Breaker, "{failureRatePercent:50 minimumCalls:20 window:10s consecutiveFailures:5 slowCallRatePercent:80 openDuration:30s halfOpenProbes:3 successThreshold:3}")
-	expect(t, "bulkhead", dep.Bulkhead, "{maxConcurrent:1024}")
+	expect(t, "breaker", dep.Breaker, "{strategy:Adaptive failureRatePercent:50 minimumCalls:20 window:10s consecutiveFailures:20 slowCallRatePercent:80 openDuration:30s halfOpenProbes:3 successThreshold:3}")
+	expect(t, "bulkhead", dep.Bulkhead, "{maxConcurrent:2147483647}")
 }
 
 func TestEveryWrittenRuleArrives(t *testing.T) {
@@ -98,7 +98,7 @@ func TestEveryWrittenRuleArrives(t *testing.T) {
   openDuration: 7s, maxOpenDuration: 8s, halfOpenProbes: 9, successThreshold: 10, failureStatusCodes: [], failureGrpcCodes: [DataLoss]},
   bulkhead: {maxConcurrent: 1, queue: {size: 2, timeout: 3s}}`
 	for _, dep := range []agentconfig.Dependency{dependency(t, rules, ""), dependency(t, "", rules)} {
-		expect(t, "retry", dep.Rules.Retry, "{maxAttempts:4 initialDelay:1ms maxDelay:2ms multiplier:1.5 jitterPercent:0 statusCodes:[500] grpcCodes:[1 16] "+
+		expect(t, "retry", dep.Rules.Retry, "{maxAttempts:4 initialDelay:1ms maxDelay:2ms multiplier:1.5 jitterPercent:0 maxRetryAfter:2ms statusCodes:[500] grpcCodes:[1 16] "+
 			"methods:[PUT] idempotencyHeader:Key maxBodyBytes:2048}")
 		expect(t, "breaker", dep.Breaker, "{disabled:true failureRatePercent:1 minimumCalls:2 window:3s consecutiveFailures:4 consecutiveAlways:true slowCallDuration:5s "+
 			"slowCallRatePercent:6 openDuration:7s maxOpenDuration:8s halfOpenProbes:9 successThreshold:10 failureStatusCodes:[] failureGrpcCodes:[15]}")
@@ -113,10 +113,10 @@ func TestLayersMergeFieldByField(t *testing.T) {
 		{"Critical opens sooner", "circuitBreaker: {failureRatePercent: 90}", "tier: Critical", "failureRatePercent:30"},
 		{"a route beats its dependency", "", "retry: {maxAttempts: 2, multiplier: 4}, routes: [{name: r, retry: {maxAttempts: 6}}]", "maxAttempts:6 initialDelay:100ms maxDelay:5s multiplier:4"},
 		{"an empty list replaces", "", "retry: {statusCodes: [], methods: []}", "jitterPercent:50 grpcCodes:[14] maxBodyBytes"},
-		{"false replaces true", "circuitBreaker: {disabled: true}", "circuitBreaker: {disabled: false}", "circuitBreaker:{failureRatePercent"},
+		{"false replaces true", "circuitBreaker: {disabled: true}", "circuitBreaker: {disabled: false}", "circuitBreaker:{strategy:Adaptive failureRatePercent"},
 		{"an empty queue has defaults", "", "bulkhead: {queue: {}}", "queueSize:20 queueTimeout:5s"},
 		{"a queue merges", "bulkhead: {queue: {size: 7}}", "bulkhead: {queue: {timeout: 1s}}", "queueSize:7 queueTimeout:1s"},
-		{"a queue can be turned off", "bulkhead: {queue: {}}", "bulkhead: {queue: {size: 0}}", "maxConcurrent:1024 queueTimeout"},
+		{"a queue can be turned off", "bulkhead: {queue: {}}", "bulkhead: {queue: {size: 0}}", "maxConcurrent:2147483647 queueTimeout"},
 		{"a long first delay lifts the cap", "", "retry: {initialDelay: 8s}", "initialDelay:8s maxDelay:8s"},
 		{"a low cap shortens the first delay", "", "retry: {maxDelay: 10ms}", "initialDelay:10ms maxDelay:10ms"},
 		{"a low cap shortens the open time", "", "circuitBreaker: {maxOpenDuration: 5s}", "openDuration:5s maxOpenDuration:5s"},
@@ -160,7 +160,7 @@ func TestTimeoutsApplyOnlyWhereTheyDoNoHarm(t *testing.T) {
 		}
 		for i, want := range []string{c.http, c.grpc, c.connection} {
 			if want != "" {
-				expect(t, c.name, []agentconfig.Timeouts{rules.Timeouts, rules.GRPCTimeouts, dep.ConnectionTimeouts}[i], want)
+				expect(t, c.name, []rule.Timeouts{rules.Timeouts, rules.GRPCTimeouts, dep.ConnectionTimeouts}[i], want)
 			}
 		}
 	}

@@ -4,13 +4,14 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/breakwater-dev/breakwater/api/v1alpha1"
 	"github.com/breakwater-dev/breakwater/internal/agentconfig"
-	"github.com/breakwater-dev/breakwater/pkg/resilience"
+	"github.com/breakwater-dev/breakwater/internal/rule"
 )
 
 // settings are the layers applied so far. A layer replaces slices and pointers
@@ -18,13 +19,11 @@ import (
 type settings struct {
 	timeouts timeouts
 	retry    agentconfig.Retry
-	breaker  agentconfig.Breaker
-	bulkhead agentconfig.Bulkhead
+	breaker  breakerLayers
+	bulkhead rule.Bulkhead
 	fallback agentconfig.Fallback
-	hedge    agentconfig.Hedge
-	fault    agentconfig.Fault
-	// fleet says whether the breaker's quorum applies.
-	fleet bool
+	hedge    rule.Hedge
+	fault    rule.Fault
 }
 
 func (s settings) rules() agentconfig.Rules {
@@ -38,15 +37,12 @@ func (s settings) rules() agentconfig.Rules {
 	}
 }
 
-// shared returns the breaker and bulkhead, less the values that have no effect.
-func (s settings) shared(tcp bool) (agentconfig.Breaker, agentconfig.Bulkhead) {
-	if !s.fleet || s.breaker.Disabled {
-		s.breaker.FleetQuorumPercent = 0
-	}
+// finalBulkhead leaves out an adaptive limit that has no effect.
+func (s settings) finalBulkhead(tcp bool) rule.Bulkhead {
 	if tcp || s.bulkhead.MinConcurrent >= s.bulkhead.MaxConcurrent {
 		s.bulkhead.MinConcurrent = 0
 	}
-	return s.breaker, s.bulkhead
+	return s.bulkhead
 }
 
 func (r *renderer) applyRules(s *settings, layer v1alpha1.Rules, from origin, at *field.Path) {
@@ -55,9 +51,6 @@ func (r *renderer) applyRules(s *settings, layer v1alpha1.Rules, from origin, at
 	setOptional(&s.retry.Budget.Percent, layer.Retry.Budget.Percent)
 	setOptional(&s.retry.Budget.MinPerSecond, layer.Retry.Budget.MinPerSecond)
 	r.applyBreaker(&s.breaker, layer.CircuitBreaker, at.Child("circuitBreaker"))
-	if scope := layer.CircuitBreaker.Scope; scope != "" {
-		s.fleet = scope == v1alpha1.BreakerScopeFleet
-	}
 	r.applyBulkhead(&s.bulkhead, layer.Bulkhead, at.Child("bulkhead"))
 }
 
@@ -69,6 +62,7 @@ func (r *renderer) applyRetry(retry *agentconfig.Retry, layer v1alpha1.RetryRule
 	}
 	if r.setDuration(&retry.MaxDelay, layer.MaxDelay, at.Child("maxDelay")) {
 		retry.InitialDelay = min(retry.InitialDelay, retry.MaxDelay)
+		retry.MaxRetryAfter = retry.MaxDelay
 	}
 	retry.Multiplier = cmp.Or(layer.Multiplier, retry.Multiplier)
 	setOptional(&retry.JitterPercent, layer.JitterPercent)
@@ -79,47 +73,22 @@ func (r *renderer) applyRetry(retry *agentconfig.Retry, layer v1alpha1.RetryRule
 	r.setSize(&retry.MaxBodyBytes, layer.MaxBodySize, 0, maxBodyBytes, at.Child("maxBodySize"))
 }
 
-func (r *renderer) applyBreaker(breaker *agentconfig.Breaker, layer v1alpha1.CircuitBreaker, at *field.Path) {
-	if layer.Disabled != nil {
-		breaker.Disabled = *layer.Disabled
-	}
-	setCount(&breaker.FailureRatePercent, layer.FailureRatePercent)
-	setCount(&breaker.FleetQuorumPercent, layer.QuorumPercent)
-	setCount(&breaker.MinimumCalls, layer.MinimumCalls)
-	r.setDuration(&breaker.Window, layer.Window, at.Child("window"))
-	if layer.ConsecutiveFailures != 0 {
-		breaker.ConsecutiveFailures, breaker.ConsecutiveAlways = int(layer.ConsecutiveFailures), true
-	}
-	r.setDuration(&breaker.SlowCallDuration, layer.SlowCallDuration, at.Child("slowCallDuration"))
-	setCount(&breaker.SlowCallRatePercent, layer.SlowCallRatePercent)
-	if r.setDuration(&breaker.OpenDuration, layer.OpenDuration, at.Child("openDuration")) && breaker.MaxOpenDuration != 0 {
-		breaker.MaxOpenDuration = max(breaker.MaxOpenDuration, breaker.OpenDuration)
-	}
-	if r.setDuration(&breaker.MaxOpenDuration, layer.MaxOpenDuration, at.Child("maxOpenDuration")) {
-		breaker.OpenDuration = min(breaker.OpenDuration, breaker.MaxOpenDuration)
-	}
-	setCount(&breaker.HalfOpenProbes, layer.HalfOpenProbes)
-	setCount(&breaker.SuccessThreshold, layer.SuccessThreshold)
-	setList(&breaker.FailureStatusCodes, layer.FailureStatusCodes, statusNumber)
-	setList(&breaker.FailureGRPCCodes, layer.FailureGRPCCodes, grpcNumber)
-}
-
-func (r *renderer) applyBulkhead(bulkhead *agentconfig.Bulkhead, layer v1alpha1.Bulkhead, at *field.Path) {
+func (r *renderer) applyBulkhead(bulkhead *rule.Bulkhead, layer v1alpha1.Bulkhead, at *field.Path) {
 	setCount(&bulkhead.MaxConcurrent, layer.MaxConcurrent)
 	if layer.Adaptive != nil {
-		bulkhead.MinConcurrent = cmp.Or(int(layer.Adaptive.MinConcurrent), bulkhead.MinConcurrent, resilience.DefaultMinConcurrent)
+		bulkhead.MinConcurrent = cmp.Or(int(layer.Adaptive.MinConcurrent), bulkhead.MinConcurrent, rule.DefaultMinConcurrent)
 	}
 	if layer.Queue == nil {
 		return
 	}
-	bulkhead.QueueSize = cmp.Or(bulkhead.QueueSize, resilience.DefaultQueueSize)
-	bulkhead.QueueTimeout = cmp.Or(bulkhead.QueueTimeout, agentconfig.Duration(resilience.DefaultQueueTimeout))
+	bulkhead.QueueSize = cmp.Or(bulkhead.QueueSize, rule.DefaultQueueSize)
+	bulkhead.QueueTimeout = cmp.Or(bulkhead.QueueTimeout, rule.DefaultQueueTimeout)
 	setOptional(&bulkhead.QueueSize, layer.Queue.Size)
 	r.setDuration(&bulkhead.QueueTimeout, layer.Queue.Timeout, at.Child("queue", "timeout"))
 }
 
 // setDuration reports whether the layer wrote the value.
-func (r *renderer) setDuration(into *agentconfig.Duration, value v1alpha1.Duration, at *field.Path) bool {
+func (r *renderer) setDuration(into *time.Duration, value v1alpha1.Duration, at *field.Path) bool {
 	if value == "" {
 		return false
 	}
@@ -128,7 +97,7 @@ func (r *renderer) setDuration(into *agentconfig.Duration, value v1alpha1.Durati
 		r.invalid(at, string(value), "must be a positive duration such as 500ms, 2s or 1h30m")
 		return false
 	}
-	*into = agentconfig.Duration(parsed)
+	*into = parsed
 	return true
 }
 

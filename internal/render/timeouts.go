@@ -2,12 +2,12 @@ package render
 
 import (
 	"math"
+	"time"
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/breakwater-dev/breakwater/api/v1alpha1"
-	"github.com/breakwater-dev/breakwater/internal/agentconfig"
-	"github.com/breakwater-dev/breakwater/pkg/resilience"
+	"github.com/breakwater-dev/breakwater/internal/rule"
 )
 
 // origin says how deliberately a timeout was chosen, least first. The more
@@ -24,14 +24,14 @@ const (
 )
 
 type timeout struct {
-	limit  agentconfig.Duration
+	limit  time.Duration
 	origin origin
 }
 
 func (t timeout) written() bool { return t.origin >= fromDefaults }
 
 // since returns the limit if it is at least that deliberate, and else none.
-func (t timeout) since(least origin) agentconfig.Duration {
+func (t timeout) since(least origin) time.Duration {
 	if t.origin < least {
 		return 0
 	}
@@ -60,7 +60,7 @@ func (t timeouts) fitted() timeouts {
 	switch {
 	case !t.total.written() && (outlastsTotal(t.response) || outlastsTotal(t.connect)):
 		t.total.limit = t.connect.limit + min(t.response.limit, math.MaxInt64-t.connect.limit)
-	case t.total.written() && t.response.origin == fromBuiltIn && t.total.limit > agentconfig.Duration(resilience.DefaultTotalTimeout):
+	case t.total.written() && t.response.origin == fromBuiltIn && t.total.limit > rule.DefaultTotalTimeout:
 		t.response.limit = 0
 	}
 	return t
@@ -76,11 +76,11 @@ func (t timeouts) streaming() timeouts {
 
 // forRequests leaves out the response, total and idle timeouts that are less
 // deliberate than least.
-func (t timeouts) forRequests(least origin) agentconfig.Timeouts {
+func (t timeouts) forRequests(least origin) rule.Timeouts {
 	if t.total.limit != 0 {
 		t = t.fitted()
 	}
-	return agentconfig.Timeouts{
+	return rule.Timeouts{
 		Connect:             t.connect.limit,
 		Response:            t.response.since(least),
 		Total:               t.total.since(least),
@@ -92,8 +92,8 @@ func (t timeouts) forRequests(least origin) agentconfig.Timeouts {
 
 // forConnections bounds an established connection only where its owner asked:
 // response and idle would cut migrations and blocking reads.
-func (t timeouts) forConnections(tcp bool) agentconfig.Timeouts {
-	out := agentconfig.Timeouts{Connect: t.connect.limit, Total: t.fitted().total.limit}
+func (t timeouts) forConnections(tcp bool) rule.Timeouts {
+	out := rule.Timeouts{Connect: t.connect.limit, Total: t.fitted().total.limit}
 	if tcp {
 		out.Response = t.response.since(fromDependency)
 		out.StreamIdle = t.idle.since(fromDependency)

@@ -1,26 +1,23 @@
 package render
 
 import (
-	"cmp"
-	"math"
-
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/breakwater-dev/breakwater/api/v1alpha1"
-	"github.com/breakwater-dev/breakwater/internal/agentconfig"
+	"github.com/breakwater-dev/breakwater/internal/rule"
 )
 
 // applyHedge replaces the inherited hedge as a whole.
-func (r *renderer) applyHedge(hedge *agentconfig.Hedge, layer *v1alpha1.Hedge, at *field.Path) {
+func (r *renderer) applyHedge(hedge *rule.Hedge, layer *v1alpha1.Hedge, at *field.Path) {
 	if layer != nil {
-		*hedge = agentconfig.Hedge{Percentile: layer.Percentile}
+		*hedge = rule.Hedge{Percentile: layer.Percentile}
 		r.setDuration(&hedge.Delay, layer.Delay, at.Child("delay"))
 	}
 }
 
 // applyFault replaces the inherited fault as a whole. One that has ended is
 // rendered too: the agent ends it by its own clock.
-func (r *renderer) applyFault(fault *agentconfig.Fault, layer *v1alpha1.Fault, at *field.Path) {
+func (r *renderer) applyFault(fault *rule.Fault, layer *v1alpha1.Fault, at *field.Path) {
 	if layer == nil {
 		return
 	}
@@ -28,16 +25,17 @@ func (r *renderer) applyFault(fault *agentconfig.Fault, layer *v1alpha1.Fault, a
 	if err != nil {
 		r.invalid(at.Child("until"), string(layer.Until), "must be an RFC 3339 time such as 2030-01-02T15:04:05Z")
 	}
-	*fault = agentconfig.Fault{Percent: layer.Percent, Status: int(layer.Status), Until: until.UTC()}
+	*fault = rule.Fault{Percent: layer.Percent, Status: int(layer.Status), Until: until.UTC()}
 	r.setDuration(&fault.Delay, layer.Delay, at.Child("delay"))
 	if layer.Percent == 0 {
-		*fault = agentconfig.Fault{}
+		*fault = rule.Fault{}
 	}
 }
 
-func (r *renderer) rateLimit(limit *v1alpha1.RateLimit, at *field.Path) (out agentconfig.RateLimit) {
+func (r *renderer) rateLimit(limit *v1alpha1.RateLimit, at *field.Path) (out rule.RateLimit) {
 	if limit != nil {
-		out = agentconfig.RateLimit{PerSecond: limit.PerSecond, Burst: cmp.Or(int(limit.Burst), int(math.Ceil(limit.PerSecond)))}
+		out = rule.DefaultRateLimit(limit.PerSecond)
+		setCount(&out.Burst, limit.Burst)
 		r.setDuration(&out.MaxWait, limit.MaxWait, at.Child("maxWait"))
 	}
 	return out

@@ -33,10 +33,10 @@ func TestBurstIsASecondsWorthUnlessWritten(t *testing.T) {
 
 func TestAnInheritedAdaptiveLimitAppliesOnlyWhereItHasRoom(t *testing.T) {
 	for fields, want := range map[string]string{
-		"":                             "{maxConcurrent:1024 minConcurrent:8}",
-		"bulkhead: {adaptive: {}}":     "{maxConcurrent:1024 minConcurrent:8}",
+		"":                             "{maxConcurrent:2147483647 minConcurrent:8}",
+		"bulkhead: {adaptive: {}}":     "{maxConcurrent:2147483647 minConcurrent:8}",
 		"bulkhead: {maxConcurrent: 4}": "{maxConcurrent:4}",
-		"protocol: TCP":                "{maxConcurrent:1024}",
+		"protocol: TCP":                "{maxConcurrent:2147483647}",
 	} {
 		expect(t, fields, dependency(t, "bulkhead: {adaptive: {minConcurrent: 8}}", fields).Bulkhead, want)
 	}

@@ -4,13 +4,11 @@ import (
 	"encoding/json"
 	"net/netip"
 	"slices"
-	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/breakwater-dev/breakwater/internal/agentconfig"
 	"github.com/breakwater-dev/breakwater/internal/fleet"
-	"github.com/breakwater-dev/breakwater/pkg/resilience"
 )
 
 // Guided is a dependency of which agents are told more than its rules.
@@ -31,9 +29,7 @@ func GuidedIn(policy agentconfig.Policy) []Guided {
 		}
 		g := Guided{Subject: dep.Subject(policy.Name), Balanced: dep.Balanced}
 		if breaker.FleetQuorumPercent > 0 && !breaker.Disabled && dep.Override == nil {
-			g.Fleet = &fleet.Rules{QuorumPercent: breaker.FleetQuorumPercent, Breaker: resilience.BreakerConfig{
-				OpenDuration: time.Duration(breaker.OpenDuration), MaxOpenDuration: time.Duration(breaker.MaxOpenDuration),
-			}}
+			g.Fleet = &fleet.Rules{QuorumPercent: breaker.FleetQuorumPercent, Breaker: breaker.Breaker}
 		}
 		all = append(all, g)
 	}
@@ -179,10 +175,10 @@ func (ns *namespace) castBallots(s *session) {
 			continue
 		}
 		latest := reported.Revision == ns.policies[reported.Name].Revision
-		ballots := map[string]resilience.Ballot{}
+		ballots := map[string]agentconfig.Ballot{}
 		for _, dep := range reported.Dependencies {
 			if dep.Fleet != nil {
-				ballots[dep.Name] = resilience.Ballot(*dep.Fleet)
+				ballots[dep.Name] = *dep.Fleet
 			}
 		}
 		for name, g := range guides {
@@ -203,7 +199,7 @@ func (s *session) takeNews() [][]byte {
 		if due&newOrder != 0 {
 			var order agentconfig.FleetOrder
 			if g.fleet != nil {
-				order = agentconfig.FleetOrder(g.fleet.Order(s))
+				order = g.fleet.Order(s)
 			}
 			orders = append(orders, encode(agentconfig.Guidance{Subject: g.Subject, Fleet: &order}))
 		}

@@ -4,8 +4,11 @@ import (
 	"context"
 	"errors"
 	"net"
-	"sync"
 	"time"
+
+	"github.com/breakwater-dev/breakwater/internal/breaker"
+	"github.com/breakwater-dev/breakwater/internal/executor"
+	"github.com/breakwater-dev/breakwater/internal/outcome"
 )
 
 // Repeat says whether a function given to Do may run again after it may have
@@ -24,21 +27,17 @@ const (
 // attempt must return when its context ends, which is at the response timeout.
 //
 // An error counts against the breaker unless it is marked with Answered, or ctx
-// has ended. Do's own errors, and those of attempt that count, are an *Error.
+// has ended before the call was overdue. Do's own errors, and those of attempt that count, are an *Error.
 func Do[T any](ctx context.Context, guard *Guard, repeat Repeat, attempt func(context.Context) (T, error)) (T, error) {
-	call, _ := calls.Get().(*Call)
-	defer calls.Put(call)
-	*call = Call{}
-	guard.prepare(ctx, call, bool(repeat))
 	work := &function[T]{ctx: ctx, attempt: attempt}
+	call := &work.call
+	guard.executor.Prepare(ctx, call, breaker.Subject{Operation: guard.operation}, bool(repeat))
 	if err := guard.executor.Run(ctx, call, work); err != nil {
 		return work.value, err
 	}
-	call.End(call.result)
+	call.End(call.Result())
 	return work.value, work.err
 }
-
-var calls = sync.Pool{New: func() any { return new(Call) }}
 
 // Answered marks an error as the answer of a healthy dependency, such as "not
 // found". Do returns err itself, with no retry. Answered(nil) is nil.
@@ -62,30 +61,24 @@ func mark(err error, notSent bool) error {
 	return markedError{err, notSent}
 }
 
-// function is the Work of Do.
+// function is the executor.Work of Do.
 type function[T any] struct {
-	// first is the context of the first attempt, which so needs no memory of its own.
-	first   expiring
+	call    executor.Call
 	ctx     context.Context
 	attempt func(context.Context) (T, error)
 	value   T
 	err     error
 }
 
-func (f *function[T]) Attempt(call *Call) Result {
+func (f *function[T]) Attempt(call *executor.Call) Result {
 	if err := f.ctx.Err(); err != nil {
-		return Abandoned(err)
+		return outcome.Abandoned(err)
 	}
-	ctx, bounded, since := f.ctx, &f.first, call.waitingSince
-	if call.attempts > 1 {
-		bounded, since = new(expiring), time.Now()
-	}
-	deadline := call.Deadline(Awaiting, since)
-	if deadline.ownRule() {
-		ctx, bounded.parent, bounded.at = bounded, f.ctx, deadline.At
-		defer bounded.cancel()
-	}
-	if f.value, f.err = f.attempt(ctx); f.err == nil {
+	deadline := call.Deadline(executor.Awaiting, call.Now())
+	ctx, cancel := deadline.Context(f.ctx)
+	defer cancel()
+	f.value, f.err = f.attempt(ctx)
+	if f.err == nil {
 		return Result{Outcome: Success}
 	}
 
@@ -101,11 +94,11 @@ func (f *function[T]) Attempt(call *Call) Result {
 	dialling := network != nil && network.Op == "dial"
 	switch {
 	case f.ctx.Err() != nil:
-		result = Abandoned(nil)
+		result = outcome.Abandoned(nil)
 	case ctx.Err() != nil:
 		result = deadline.Expired()
 	case dialling:
-		result = DialFailed(nil)
+		result = outcome.DialFailed(nil)
 	}
 	result.Err.Err, result.Unsent = f.err, isMarked || dialling
 	return result

@@ -1,20 +1,20 @@
 package resilience
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"net"
-	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
 )
 
-func newGuard(tb testing.TB) *Guard {
+func newGuard(tb testing.TB, policy Policy) *Guard {
 	tb.Helper()
-	guard, err := NewGuard(DefaultPolicy(), nil)
+	guard, err := NewGuard(policy, nil)
 	if err != nil {
 		tb.Fatal(err)
 	}
@@ -30,7 +30,7 @@ func TestHowDoTreatsAnError(t *testing.T) {
 		patience time.Duration
 		attempts int
 		is       []error
-		breaker  State // after five such calls
+		breaker  State // a Classic one that opens on one failure
 	}{
 		{name: "a failure", err: boom, repeat: Idempotent, attempts: 3, is: []error{boom, Failed}, breaker: Open},
 		{name: "a failure that may have had its effect", err: boom, attempts: 1, is: []error{boom, Failed}, breaker: Open},
@@ -42,33 +42,52 @@ func TestHowDoTreatsAnError(t *testing.T) {
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				guard := newGuard(t)
-				for range 5 {
-					ctx, cancel := after(time.Now(), test.patience, "").Context(t.Context())
-					attempts := 0
-					_, err := Do(ctx, guard, test.repeat, func(ctx context.Context) (int, error) {
-						attempts++
-						if test.err != nil {
-							return 0, test.err
-						}
-						<-ctx.Done()
-						return 0, ctx.Err()
-					})
-					cancel()
-					for _, want := range test.is {
-						if !errors.Is(err, want) || attempts != test.attempts {
-							t.Fatalf("%v after %d attempts, want %v after %d", err, attempts, want, test.attempts)
-						}
+				guard := newGuard(t, Policy{Breaker: BreakerConfig{ConsecutiveFailures: 1}})
+				ctx, cancel := context.WithTimeout(t.Context(), cmp.Or(test.patience, time.Hour))
+				defer cancel()
+				attempts := 0
+				_, err := Do(ctx, guard, test.repeat, func(ctx context.Context) (int, error) {
+					attempts++
+					if test.err != nil {
+						return 0, test.err
+					}
+					<-ctx.Done()
+					return 0, ctx.Err()
+				})
+				for _, want := range test.is {
+					if !errors.Is(err, want) || attempts != test.attempts {
+						t.Fatalf("%v after %d attempts, want %v after %d", err, attempts, want, test.attempts)
 					}
 				}
-				wantState(t, guard.Executor().Breaker(), test.breaker)
+				if status := guard.Executor().Breaker().Status(); status.State != test.breaker {
+					t.Errorf("the breaker is %+v", status)
+				}
 			})
 		})
 	}
 }
 
+func TestOperationsOfAGuardFailApart(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		guard := newGuard(t, Policy{})
+		report, pay := guard.Operation("report"), guard.Operation("pay")
+		var err error
+		for range 21 {
+			_, err = Do(t.Context(), report, AtMostOnce, func(context.Context) (int, error) { return 0, errors.New("boom") })
+		}
+		if tripped := guard.Executor().Breaker().Tripped(); !errors.Is(err, CircuitOpen) || len(tripped) != 1 || tripped[0].Operation != "report" {
+			t.Errorf("got %v, and the breakers %+v", err, tripped)
+		}
+		if _, err := Do(t.Context(), pay, AtMostOnce, succeed); err != nil {
+			t.Error(err)
+		}
+	})
+}
+
+func succeed(context.Context) (int, error) { return 1, nil }
+
 func TestAPanicFreesTheCallsPlace(t *testing.T) {
-	guard := newGuard(t)
+	guard := newGuard(t, Policy{})
 	defer func() {
 		if recover() == nil || guard.Executor().Bulkhead().Usage().InUse != 0 {
 			t.Error("want the panic passed on, and the bulkhead empty")
@@ -77,17 +96,9 @@ func TestAPanicFreesTheCallsPlace(t *testing.T) {
 	_, _ = Do(t.Context(), guard, Idempotent, func(context.Context) (int, error) { panic("boom") })
 }
 
-func TestAnInvalidPolicyIsNamedAndChangesNothing(t *testing.T) {
-	guard := newGuard(t)
-	err := guard.Reconfigure(Policy{})
-	if err == nil || !strings.Contains(err.Error(), "Bulkhead.MaxConcurrent must be positive") || guard.Executor().Bulkhead().Usage().Limit != DefaultMaxConcurrent {
-		t.Errorf("got %v and %+v", err, guard.Executor().Bulkhead().Usage())
-	}
-}
-
 func BenchmarkDo(b *testing.B) {
-	guard, ctx := newGuard(b), context.Background()
+	guard, ctx := newGuard(b, Policy{}), context.Background()
 	for b.Loop() {
-		_, _ = Do(ctx, guard, Idempotent, func(context.Context) (int, error) { return 1, nil })
+		_, _ = Do(ctx, guard, Idempotent, succeed)
 	}
 }

@@ -38,7 +38,7 @@ func ExampleDo_circuitOpen() {
 		log.Fatal(err)
 	}
 
-	for range 6 {
+	for range 21 {
 		_, err := resilience.Do(context.Background(), guard, resilience.AtMostOnce, func(context.Context) (string, error) {
 			return "", errors.New("internal error")
 		})
@@ -47,6 +47,6 @@ func ExampleDo_circuitOpen() {
 		}
 	}
 	// Output:
-	// Open: 5 consecutive failures (last: failed)
+	// Open: 20 consecutive failures (last: failed)
 	// not sent
 }

@@ -8,7 +8,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/breakwater-dev/breakwater/pkg/resilience"
 )
 
 // down has a dependency that answers 503, so that what reaches it can be counted.
@@ -21,7 +20,7 @@ var down = scenario{
 		seen, err := compare(3, func(by way) (outage, error) { return playOutage(ctx, s, by) },
 			direct, viaHAProxy("option httpchk", "default-server check inter 30s observe layer7 error-limit 5 on-error mark-down"), viaAgent())
 		agent := seen[2]
-		met := agent.load < 1.25 && agent.trip > 0 && agent.afterTrip <= resilience.DefaultHalfOpenProbes && agent.p99 < 5*time.Millisecond
+		met := agent.load < 1.25 && agent.trip > 0 && agent.afterTrip <= 3 && agent.p99 < 5*time.Millisecond
 		return row{seen[0].String(), seen[1].String(), agent.String(), met}, err
 	},
 }

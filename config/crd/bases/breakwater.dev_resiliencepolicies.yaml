@@ -151,8 +151,8 @@ spec:
                       maxConcurrent:
                         description: |-
                           The calls, or TCP connections, that may be under way at once. Size it as
-                          the app's threads divided by its dependencies, less 20%. Default: 1024,
-                          which only stops a runaway.
+                          the app's threads divided by its dependencies, less 20%. Default: no limit,
+                          since any count would turn away calls that some app makes and needs.
                         format: int32
                         maximum: 1000000
                         minimum: 1
@@ -193,8 +193,8 @@ spec:
                       consecutiveFailures:
                         description: |-
                           Failures in a row that open the breaker. A written value always applies.
-                          Default: 5, and only while the window holds fewer than `minimumCalls`,
-                          since busy callers see short runs of failures by chance.
+                          Default: 20 for Adaptive. For Classic 5, and only while the window holds fewer
+                          than `minimumCalls`, since busy callers see short runs of failures by chance.
                         format: int32
                         maximum: 1000000000
                         minimum: 1
@@ -231,9 +231,9 @@ spec:
                         x-kubernetes-list-type: atomic
                       failureRatePercent:
                         description: |-
-                          The share of failed calls in the window at which the breaker opens.
-                          Default: 50, so that a partial failure does not become a total one; 30 for
-                          the Critical tier.
+                          The share of failed calls in the window at which a Classic breaker opens,
+                          and an Adaptive one goes half-open. Default: 50, so that a partial failure
+                          does not become a total one; 30 for the Critical tier.
                         format: int32
                         maximum: 100
                         minimum: 1
@@ -255,7 +255,7 @@ spec:
                         x-kubernetes-list-type: atomic
                       halfOpenProbes:
                         description: |-
-                          The calls that a half-open breaker admits at once. Default: 3, too few to
+                          The calls that a half-open Classic breaker admits at once. Default: 3, too few to
                           hurt a recovering server.
                         format: int32
                         maximum: 1000
@@ -263,7 +263,7 @@ spec:
                         type: integer
                       maxOpenDuration:
                         description: |-
-                          Makes the open time double after each failed probe, up to this.
+                          Makes a Classic breaker's open time double after each failed probe, up to this.
                           Default: none, so that recovery is never noticed late.
                         maxLength: 20
                         type: string
@@ -282,7 +282,7 @@ spec:
                         type: integer
                       openDuration:
                         description: |-
-                          How long an open breaker rejects calls before it probes. If dial errors
+                          How long an open Classic breaker rejects calls before it probes. If dial errors
                           opened it, the first successful background dial ends the wait. Default: 30s,
                           about the time that a pod takes to be replaced, or `maxOpenDuration` if that
                           is shorter.
@@ -328,9 +328,20 @@ spec:
                         maximum: 100
                         minimum: 1
                         type: integer
+                      strategy:
+                        description: |-
+                          `Adaptive` judges each operation and address by itself, rejects only what keeps
+                          failing, and comes back with the first success. `Classic` is one breaker for all
+                          calls, with a fixed open time. Default: `Classic` if the policy writes
+                          `openDuration`, `maxOpenDuration`, `halfOpenProbes`, `successThreshold`,
+                          `consecutiveFailures` or `scope: Fleet`, and otherwise `Adaptive`.
+                        enum:
+                        - Adaptive
+                        - Classic
+                        type: string
                       successThreshold:
                         description: |-
-                          The successful probes that close the breaker; one failure reopens it.
+                          The successful probes that close a Classic breaker; one failure reopens it.
                           Default: 3, so that one lucky call does not.
                         format: int32
                         maximum: 1000
@@ -349,6 +360,16 @@ spec:
                             && duration(self) > duration('0s')
                     type: object
                     x-kubernetes-validations:
+                    - fieldPath: .scope
+                      message: Fleet needs strategy Classic
+                      rule: '!has(self.strategy) || self.strategy != ''Adaptive''
+                        || !has(self.scope) || self.scope != ''Fleet'''
+                    - fieldPath: .strategy
+                      message: openDuration, maxOpenDuration, halfOpenProbes and successThreshold
+                        need strategy Classic
+                      rule: '!has(self.strategy) || self.strategy != ''Adaptive''
+                        || !(has(self.openDuration) || has(self.maxOpenDuration) ||
+                        has(self.halfOpenProbes) || has(self.successThreshold))'
                     - fieldPath: .maxOpenDuration
                       message: maxOpenDuration must not be shorter than openDuration
                       rule: '!has(self.openDuration) || !has(self.maxOpenDuration)
@@ -448,7 +469,8 @@ spec:
                         x-kubernetes-int-or-string: true
                       maxDelay:
                         description: |-
-                          The longest wait between attempts, before jitter. Default: 5s, a third of
+                          The longest wait between attempts, before jitter. A written value also
+                          lets a call wait out a `Retry-After` of that length. Default: 5s, a third of
                           the default `total`, or `initialDelay` if that is longer.
                         maxLength: 20
                         type: string
@@ -514,9 +536,9 @@ spec:
                             && duration(self) > duration('0s')
                       idle:
                         description: |-
-                          The longest silence within a body. Established streams obey only a written
-                          value, and TCP only one written on the dependency. Default: 5m, which frees
-                          what a dead peer holds.
+                          The longest silence within a body. Established streams and responses of
+                          unknown length obey only a written value, and TCP only one written on the
+                          dependency. Default: 5m, which frees what a dead peer holds.
                         maxLength: 20
                         type: string
                         x-kubernetes-validations:
@@ -526,7 +548,7 @@ spec:
                             && duration(self) > duration('0s')
                       response:
                         description: |-
-                          Each attempt's wait from request sent to response headers. On TCP, the wait
+                          The dependency's longest silence before each attempt's response headers. On TCP, the wait
                           for an answer after the client wrote, and only if written on the dependency.
                           Default: 10s, long enough to spare healthy calls. A written `total` above
                           15s lifts that default, so that one attempt can use the time.
@@ -582,8 +604,8 @@ spec:
                         maxConcurrent:
                           description: |-
                             The calls, or TCP connections, that may be under way at once. Size it as
-                            the app's threads divided by its dependencies, less 20%. Default: 1024,
-                            which only stops a runaway.
+                            the app's threads divided by its dependencies, less 20%. Default: no limit,
+                            since any count would turn away calls that some app makes and needs.
                           format: int32
                           maximum: 1000000
                           minimum: 1
@@ -625,8 +647,8 @@ spec:
                         consecutiveFailures:
                           description: |-
                             Failures in a row that open the breaker. A written value always applies.
-                            Default: 5, and only while the window holds fewer than `minimumCalls`,
-                            since busy callers see short runs of failures by chance.
+                            Default: 20 for Adaptive. For Classic 5, and only while the window holds fewer
+                            than `minimumCalls`, since busy callers see short runs of failures by chance.
                           format: int32
                           maximum: 1000000000
                           minimum: 1
@@ -663,9 +685,9 @@ spec:
                           x-kubernetes-list-type: atomic
                         failureRatePercent:
                           description: |-
-                            The share of failed calls in the window at which the breaker opens.
-                            Default: 50, so that a partial failure does not become a total one; 30 for
-                            the Critical tier.
+                            The share of failed calls in the window at which a Classic breaker opens,
+                            and an Adaptive one goes half-open. Default: 50, so that a partial failure
+                            does not become a total one; 30 for the Critical tier.
                           format: int32
                           maximum: 100
                           minimum: 1
@@ -687,7 +709,7 @@ spec:
                           x-kubernetes-list-type: atomic
                         halfOpenProbes:
                           description: |-
-                            The calls that a half-open breaker admits at once. Default: 3, too few to
+                            The calls that a half-open Classic breaker admits at once. Default: 3, too few to
                             hurt a recovering server.
                           format: int32
                           maximum: 1000
@@ -695,7 +717,7 @@ spec:
                           type: integer
                         maxOpenDuration:
                           description: |-
-                            Makes the open time double after each failed probe, up to this.
+                            Makes a Classic breaker's open time double after each failed probe, up to this.
                             Default: none, so that recovery is never noticed late.
                           maxLength: 20
                           type: string
@@ -714,7 +736,7 @@ spec:
                           type: integer
                         openDuration:
                           description: |-
-                            How long an open breaker rejects calls before it probes. If dial errors
+                            How long an open Classic breaker rejects calls before it probes. If dial errors
                             opened it, the first successful background dial ends the wait. Default: 30s,
                             about the time that a pod takes to be replaced, or `maxOpenDuration` if that
                             is shorter.
@@ -760,9 +782,20 @@ spec:
                           maximum: 100
                           minimum: 1
                           type: integer
+                        strategy:
+                          description: |-
+                            `Adaptive` judges each operation and address by itself, rejects only what keeps
+                            failing, and comes back with the first success. `Classic` is one breaker for all
+                            calls, with a fixed open time. Default: `Classic` if the policy writes
+                            `openDuration`, `maxOpenDuration`, `halfOpenProbes`, `successThreshold`,
+                            `consecutiveFailures` or `scope: Fleet`, and otherwise `Adaptive`.
+                          enum:
+                          - Adaptive
+                          - Classic
+                          type: string
                         successThreshold:
                           description: |-
-                            The successful probes that close the breaker; one failure reopens it.
+                            The successful probes that close a Classic breaker; one failure reopens it.
                             Default: 3, so that one lucky call does not.
                           format: int32
                           maximum: 1000
@@ -781,6 +814,16 @@ spec:
                               && duration(self) > duration('0s')
                       type: object
                       x-kubernetes-validations:
+                      - fieldPath: .scope
+                        message: Fleet needs strategy Classic
+                        rule: '!has(self.strategy) || self.strategy != ''Adaptive''
+                          || !has(self.scope) || self.scope != ''Fleet'''
+                      - fieldPath: .strategy
+                        message: openDuration, maxOpenDuration, halfOpenProbes and
+                          successThreshold need strategy Classic
+                        rule: '!has(self.strategy) || self.strategy != ''Adaptive''
+                          || !(has(self.openDuration) || has(self.maxOpenDuration)
+                          || has(self.halfOpenProbes) || has(self.successThreshold))'
                       - fieldPath: .maxOpenDuration
                         message: maxOpenDuration must not be shorter than openDuration
                         rule: '!has(self.openDuration) || !has(self.maxOpenDuration)
@@ -1267,7 +1310,8 @@ spec:
                           x-kubernetes-int-or-string: true
                         maxDelay:
                           description: |-
-                            The longest wait between attempts, before jitter. Default: 5s, a third of
+                            The longest wait between attempts, before jitter. A written value also
+                            lets a call wait out a `Retry-After` of that length. Default: 5s, a third of
                             the default `total`, or `initialDelay` if that is longer.
                           maxLength: 20
                           type: string
@@ -1320,10 +1364,181 @@ spec:
                     routes:
                       description: |-
                         Requests with rules of their own. The first route that matches wins. All
-                        routes share the dependency's breaker, rate limit, bulkhead and retry budget.
+                        routes share the dependency's rate limit, bulkhead and retry budget.
                       items:
                         description: Route gives some requests rules of their own.
                         properties:
+                          circuitBreaker:
+                            description: |-
+                              Gives the route breakers of its own, which override the dependency's rules
+                              field by field and always decide in each pod alone. Default: the dependency's
+                              breakers judge the route, as one operation if they are Adaptive.
+                            properties:
+                              consecutiveFailures:
+                                description: |-
+                                  Failures in a row that open the breaker. A written value always applies.
+                                  Default: 20 for Adaptive. For Classic 5, and only while the window holds fewer
+                                  than `minimumCalls`, since busy callers see short runs of failures by chance.
+                                format: int32
+                                maximum: 1000000000
+                                minimum: 1
+                                type: integer
+                              disabled:
+                                description: 'Turns the breaker off. Default: false.'
+                                type: boolean
+                              failureGrpcCodes:
+                                description: |-
+                                  gRPC statuses that count as failures; `[]` means none. Default: Unavailable,
+                                  DeadlineExceeded, Internal, Unknown and DataLoss, the server's own faults.
+                                items:
+                                  description: GRPCCode is a gRPC status other than
+                                    OK.
+                                  enum:
+                                  - Canceled
+                                  - Unknown
+                                  - InvalidArgument
+                                  - DeadlineExceeded
+                                  - NotFound
+                                  - AlreadyExists
+                                  - PermissionDenied
+                                  - ResourceExhausted
+                                  - FailedPrecondition
+                                  - Aborted
+                                  - OutOfRange
+                                  - Unimplemented
+                                  - Internal
+                                  - Unavailable
+                                  - DataLoss
+                                  - Unauthenticated
+                                  type: string
+                                maxItems: 16
+                                type: array
+                                x-kubernetes-list-type: atomic
+                              failureRatePercent:
+                                description: |-
+                                  The share of failed calls in the window at which a Classic breaker opens,
+                                  and an Adaptive one goes half-open. Default: 50, so that a partial failure
+                                  does not become a total one; 30 for the Critical tier.
+                                format: int32
+                                maximum: 100
+                                minimum: 1
+                                type: integer
+                              failureStatusCodes:
+                                description: |-
+                                  HTTP statuses that count as failures, besides dial errors, resets and
+                                  timeouts; `[]` means none. Default: every 5xx but 501, since the rest say
+                                  nothing of the server's health.
+                                items:
+                                  description: StatusCode is an HTTP status that reports
+                                    an error.
+                                  format: int32
+                                  maximum: 599
+                                  minimum: 400
+                                  type: integer
+                                maxItems: 200
+                                type: array
+                                x-kubernetes-list-type: atomic
+                              halfOpenProbes:
+                                description: |-
+                                  The calls that a half-open Classic breaker admits at once. Default: 3, too few to
+                                  hurt a recovering server.
+                                format: int32
+                                maximum: 1000
+                                minimum: 1
+                                type: integer
+                              maxOpenDuration:
+                                description: |-
+                                  Makes a Classic breaker's open time double after each failed probe, up to this.
+                                  Default: none, so that recovery is never noticed late.
+                                maxLength: 20
+                                type: string
+                                x-kubernetes-validations:
+                                - message: must be a positive duration such as 500ms,
+                                    2s or 1h30m
+                                  rule: self.matches('^([0-9]+([.][0-9]+)?([num]?s|m|h))+$')
+                                    && duration(self) > duration('0s')
+                              minimumCalls:
+                                description: |-
+                                  The calls that the window must hold before rates count. Default: 20, since
+                                  a rate over fewer is mostly chance.
+                                format: int32
+                                maximum: 1000000000
+                                minimum: 1
+                                type: integer
+                              openDuration:
+                                description: |-
+                                  How long an open Classic breaker rejects calls before it probes. If dial errors
+                                  opened it, the first successful background dial ends the wait. Default: 30s,
+                                  about the time that a pod takes to be replaced, or `maxOpenDuration` if that
+                                  is shorter.
+                                maxLength: 20
+                                type: string
+                                x-kubernetes-validations:
+                                - message: must be a positive duration such as 500ms,
+                                    2s or 1h30m
+                                  rule: self.matches('^([0-9]+([.][0-9]+)?([num]?s|m|h))+$')
+                                    && duration(self) > duration('0s')
+                              slowCallDuration:
+                                description: |-
+                                  Calls that take longer than this are slow. Default: none, which turns the
+                                  slow-call rule off, since no one value suits every dependency.
+                                maxLength: 20
+                                type: string
+                                x-kubernetes-validations:
+                                - message: must be a positive duration such as 500ms,
+                                    2s or 1h30m
+                                  rule: self.matches('^([0-9]+([.][0-9]+)?([num]?s|m|h))+$')
+                                    && duration(self) > duration('0s')
+                              slowCallRatePercent:
+                                description: |-
+                                  The share of slow calls in the window at which the breaker opens.
+                                  Default: 80, above the failure rate because slow calls still succeed.
+                                format: int32
+                                maximum: 100
+                                minimum: 1
+                                type: integer
+                              strategy:
+                                description: |-
+                                  `Adaptive` judges each operation and address by itself, rejects only what keeps
+                                  failing, and comes back with the first success. `Classic` is one breaker for all
+                                  calls, with a fixed open time. Default: `Classic` if the policy writes
+                                  `openDuration`, `maxOpenDuration`, `halfOpenProbes`, `successThreshold`,
+                                  `consecutiveFailures` or `scope: Fleet`, and otherwise `Adaptive`.
+                                enum:
+                                - Adaptive
+                                - Classic
+                                type: string
+                              successThreshold:
+                                description: |-
+                                  The successful probes that close a Classic breaker; one failure reopens it.
+                                  Default: 3, so that one lucky call does not.
+                                format: int32
+                                maximum: 1000
+                                minimum: 1
+                                type: integer
+                              window:
+                                description: |-
+                                  How far back calls are counted. Default: 10s, so that earlier successes do
+                                  not hide an outage for long.
+                                maxLength: 20
+                                type: string
+                                x-kubernetes-validations:
+                                - message: must be a positive duration such as 500ms,
+                                    2s or 1h30m
+                                  rule: self.matches('^([0-9]+([.][0-9]+)?([num]?s|m|h))+$')
+                                    && duration(self) > duration('0s')
+                            type: object
+                            x-kubernetes-validations:
+                            - fieldPath: .strategy
+                              message: openDuration, maxOpenDuration, halfOpenProbes
+                                and successThreshold need strategy Classic
+                              rule: '!has(self.strategy) || self.strategy != ''Adaptive''
+                                || !(has(self.openDuration) || has(self.maxOpenDuration)
+                                || has(self.halfOpenProbes) || has(self.successThreshold))'
+                            - fieldPath: .maxOpenDuration
+                              message: maxOpenDuration must not be shorter than openDuration
+                              rule: '!has(self.openDuration) || !has(self.maxOpenDuration)
+                                || duration(self.openDuration) <= duration(self.maxOpenDuration)'
                           fallback:
                             description: |-
                               Overrides the dependency's fallbacks: `failover` and `static` each as a
@@ -1646,7 +1861,8 @@ spec:
                                 type: string
                             type: object
                           name:
-                            description: The name in metrics and logs.
+                            description: The name in status, metrics, logs and the
+                              override annotation.
                             maxLength: 63
                             pattern: ^[a-zA-Z0-9]([-_.a-zA-Z0-9]*[a-zA-Z0-9])?$
                             type: string
@@ -1726,7 +1942,8 @@ spec:
                                 x-kubernetes-int-or-string: true
                               maxDelay:
                                 description: |-
-                                  The longest wait between attempts, before jitter. Default: 5s, a third of
+                                  The longest wait between attempts, before jitter. A written value also
+                                  lets a call wait out a `Retry-After` of that length. Default: 5s, a third of
                                   the default `total`, or `initialDelay` if that is longer.
                                 maxLength: 20
                                 type: string
@@ -1799,9 +2016,9 @@ spec:
                                     && duration(self) > duration('0s')
                               idle:
                                 description: |-
-                                  The longest silence within a body. Established streams obey only a written
-                                  value, and TCP only one written on the dependency. Default: 5m, which frees
-                                  what a dead peer holds.
+                                  The longest silence within a body. Established streams and responses of
+                                  unknown length obey only a written value, and TCP only one written on the
+                                  dependency. Default: 5m, which frees what a dead peer holds.
                                 maxLength: 20
                                 type: string
                                 x-kubernetes-validations:
@@ -1811,7 +2028,7 @@ spec:
                                     && duration(self) > duration('0s')
                               response:
                                 description: |-
-                                  Each attempt's wait from request sent to response headers. On TCP, the wait
+                                  The dependency's longest silence before each attempt's response headers. On TCP, the wait
                                   for an answer after the client wrote, and only if written on the dependency.
                                   Default: 10s, long enough to spare healthy calls. A written `total` above
                                   15s lifts that default, so that one attempt can use the time.
@@ -1877,7 +2094,7 @@ spec:
                       type: object
                     tier:
                       description: |-
-                        How much the caller needs the dependency. `Critical` opens its breaker at
+                        How much the caller needs the dependency. `Critical` trips its breaker at
                         30% failures and refuses cached and static answers. `BestEffort` makes one
                         attempt, since nobody should wait for it. Default: `Standard`.
                       enum:
@@ -1901,9 +2118,9 @@ spec:
                               && duration(self) > duration('0s')
                         idle:
                           description: |-
-                            The longest silence within a body. Established streams obey only a written
-                            value, and TCP only one written on the dependency. Default: 5m, which frees
-                            what a dead peer holds.
+                            The longest silence within a body. Established streams and responses of
+                            unknown length obey only a written value, and TCP only one written on the
+                            dependency. Default: 5m, which frees what a dead peer holds.
                           maxLength: 20
                           type: string
                           x-kubernetes-validations:
@@ -1913,7 +2130,7 @@ spec:
                               && duration(self) > duration('0s')
                         response:
                           description: |-
-                            Each attempt's wait from request sent to response headers. On TCP, the wait
+                            The dependency's longest silence before each attempt's response headers. On TCP, the wait
                             for an answer after the client wrote, and only if written on the dependency.
                             Default: 10s, long enough to spare healthy calls. A written `total` above
                             15s lifts that default, so that one attempt can use the time.
@@ -2195,6 +2412,40 @@ spec:
                 items:
                   description: DependencyStatus sums up one dependency over all pods.
                   properties:
+                    breakers:
+                      description: Up to ten operations and addresses whose breaker
+                        is not closed in some pod.
+                      items:
+                        description: BreakerStatus sums up the breakers of one operation
+                          or one address over all pods.
+                        properties:
+                          address:
+                            description: A host or an address that cannot be connected
+                              to.
+                            type: string
+                          operation:
+                            description: |-
+                              A route's name, a gRPC method, or an HTTP method and path. In a path, `*`
+                              stands for a segment that varies or that could be a user's data.
+                            type: string
+                          pods:
+                            description: The number of pods in which it is not closed.
+                            format: int32
+                            type: integer
+                          reason:
+                            description: Why a breaker entered that state.
+                            type: string
+                          state:
+                            description: 'The worst state among the pods: `HalfOpen`
+                              or `Open`.'
+                            type: string
+                        required:
+                        - pods
+                        - state
+                        type: object
+                      maxItems: 10
+                      type: array
+                      x-kubernetes-list-type: atomic
                     enforcement:
                       description: |-
                         What the rules apply to, in the pod where they do least: `Requests`,
@@ -2223,7 +2474,8 @@ spec:
                           format: int32
                           type: integer
                         halfOpen:
-                          description: Pods that send only probes.
+                          description: Pods that send only some calls, or in which
+                            only some fail.
                           format: int32
                           type: integer
                         open:
@@ -2246,7 +2498,8 @@ spec:
                     state:
                       description: |-
                         The worst state of the pods' breakers: `Closed`, `HalfOpen` or `Open`, or
-                        `Unknown` with no agent.
+                        `Unknown` with no agent. Adaptive breakers are `Open` together if all that a pod
+                        calls fails, and `HalfOpen` if only some of it does.
                       type: string
                     wouldHave:
                       description: In Observe mode, the errors that callers would
@@ -2274,7 +2527,8 @@ spec:
               open:
                 description: |-
                   The dependencies whose breaker is open or half-open in some pod, separated
-                  by commas.
+                  by commas. One that fails only in part is followed by the failing operations or
+                  addresses, as in `payments[GET /report]`.
                 type: string
               pods:
                 description: Counts of the selected running pods.

@@ -8,12 +8,12 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/breakwater-dev/breakwater/pkg/resilience"
+	"github.com/breakwater-dev/breakwater/internal/outcome"
 )
 
 var (
-	success = resilience.Result{Outcome: resilience.Success}
-	failure = resilience.Result{Outcome: resilience.Failure}
+	success = outcome.Result{Outcome: outcome.Success}
+	failure = outcome.Result{Outcome: outcome.Failure}
 )
 
 // pods returns addresses whose ports count from zero, and name them in tests.
@@ -42,12 +42,12 @@ func withService(t *testing.T, n int, test func(*testing.T, *service)) {
 	})
 }
 
-type behaviour func(pod int) (resilience.Result, time.Duration)
+type behaviour func(pod int) (outcome.Result, time.Duration)
 
-func healthy(int) (resilience.Result, time.Duration) { return success, time.Millisecond }
+func healthy(int) (outcome.Result, time.Duration) { return success, time.Millisecond }
 
-func but(bad func(pod int) bool, result resilience.Result, wait time.Duration) behaviour {
-	return func(pod int) (resilience.Result, time.Duration) {
+func but(bad func(pod int) bool, result outcome.Result, wait time.Duration) behaviour {
+	return func(pod int) (outcome.Result, time.Duration) {
 		if bad(pod) {
 			return result, wait
 		}
@@ -109,7 +109,7 @@ func TestABadPodIsEjectedAfterThreeAttempts(t *testing.T) {
 	}{
 		"failing":           {but(first, failure, 0), Failing},
 		"slow":              {but(first, success, 200*time.Millisecond), Slow},
-		"outrun by a hedge": {but(first, resilience.Abandoned(nil), 50*time.Millisecond), Slow},
+		"outrun by a hedge": {but(first, outcome.Abandoned(nil), 50*time.Millisecond), Slow},
 	} {
 		t.Run(name, func(t *testing.T) {
 			withService(t, 5, func(t *testing.T, s *service) {
@@ -135,7 +135,7 @@ func TestAPodThatFailsSometimesIsEjected(t *testing.T) {
 func TestPodsThatAreAlikeAreKept(t *testing.T) {
 	for name, c := range map[string]struct {
 		oneIn  int
-		result resilience.Result
+		result outcome.Result
 		wait   time.Duration
 	}{
 		"all fail":                 {1, failure, time.Millisecond},
@@ -143,7 +143,7 @@ func TestPodsThatAreAlikeAreKept(t *testing.T) {
 		"half fails":               {2, failure, time.Millisecond},
 		"all are slow":             {1, success, time.Second},
 		"a fifth is long polls":    {5, success, 30 * time.Second},
-		"callers give up":          {2, resilience.Abandoned(nil), time.Millisecond},
+		"callers give up":          {2, outcome.Abandoned(nil), time.Millisecond},
 		"a few ms are no slowness": {3, success, 15 * time.Millisecond},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -183,7 +183,7 @@ func TestAPodThatFailsAtOnceWinsNoCallsByBeingIdle(t *testing.T) {
 	withService(t, 2, func(t *testing.T, s *service) {
 		s.active[0].failing, s.active[1].load = true, 100
 		idle := int(s.active[0].address.Port())
-		if counts := s.call(1000, but(func(int) bool { return true }, resilience.Result{}, 0)); counts[idle] > 600 {
+		if counts := s.call(1000, but(func(int) bool { return true }, outcome.Result{}, 0)); counts[idle] > 600 {
 			t.Errorf("it got %d calls of 1000", counts[idle])
 		}
 	})
@@ -234,7 +234,7 @@ func TestEjectionsGrowAndAreForgiven(t *testing.T) {
 
 func TestPodsThatCannotBeReachedGetOneAttemptASecond(t *testing.T) {
 	withService(t, 5, func(t *testing.T, s *service) {
-		onPods := func(result resilience.Result) (attempts int) {
+		onPods := func(result outcome.Result) (attempts int) {
 			for range 1000 {
 				time.Sleep(10 * time.Millisecond)
 				if visit := s.Pick(new(Tried)); visit.Active() {
@@ -245,7 +245,7 @@ func TestPodsThatCannotBeReachedGetOneAttemptASecond(t *testing.T) {
 			}
 			return attempts
 		}
-		gone := resilience.DialFailed(nil)
+		gone := outcome.DialFailed(nil)
 		if s.call(1000, but(first, gone, 0)); onPods(failure) != 1000 {
 			t.Error("one dead pod, or pods that answer badly, passed for a stale list")
 		}

@@ -4,7 +4,7 @@ import (
 	"math"
 	"time"
 
-	"github.com/breakwater-dev/breakwater/pkg/resilience"
+	"github.com/breakwater-dev/breakwater/internal/outcome"
 )
 
 // Cause is why a pod is ejected.
@@ -115,14 +115,14 @@ func (h *history) forget(r *record) {
 }
 
 // judge records an attempt, and returns the cause to eject its pod for, or "".
-func (h *history) judge(r *record, outcome resilience.Outcome, began, answered time.Time) (cause Cause) {
+func (h *history) judge(r *record, result outcome.Outcome, began, answered time.Time) (cause Cause) {
 	peers, waited := h.peersOf(r), max(answered.Sub(began), time.Microsecond)
 	var attempt sums
-	if outcome != resilience.Neutral {
+	if result != outcome.Neutral {
 		if h.latest != r {
 			h.latest, h.before = r, h.latest
 		}
-		r.failing, attempt.judged = outcome == resilience.Failure, 1
+		r.failing, attempt.judged = result == outcome.Failure, 1
 		if r.failing {
 			attempt.failed = 1
 		}
@@ -133,7 +133,7 @@ func (h *history) judge(r *record, outcome resilience.Outcome, began, answered t
 	}
 
 	slow := peers.slowerThanUsual(waited)
-	if outcome == resilience.Success || outcome == resilience.Neutral && slow {
+	if result == outcome.Success || result == outcome.Neutral && slow {
 		attempt.timed, attempt.logWait = 1, math.Log(float64(waited))
 		// One pause delays all the attempts that are under way, and counts once.
 		repeat := slow && began.Before(r.slowUntil)

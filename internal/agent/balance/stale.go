@@ -3,7 +3,7 @@ package balance
 import (
 	"time"
 
-	"github.com/breakwater-dev/breakwater/pkg/resilience"
+	"github.com/breakwater-dev/breakwater/internal/outcome"
 )
 
 const (
@@ -22,7 +22,7 @@ type staleness struct {
 }
 
 // observe takes an attempt on one of so many pods.
-func (s *staleness) observe(on *pod, pods int, result resilience.Result, now time.Time) {
+func (s *staleness) observe(on *pod, pods int, result outcome.Result, now time.Time) {
 	switch {
 	case result.Err == nil:
 		*s = staleness{}

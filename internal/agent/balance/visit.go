@@ -3,7 +3,7 @@ package balance
 import (
 	"time"
 
-	"github.com/breakwater-dev/breakwater/pkg/resilience"
+	"github.com/breakwater-dev/breakwater/internal/outcome"
 )
 
 // Visit is one attempt's use of a pod. Every method but Address may be called on
@@ -31,7 +31,7 @@ func (v *Visit) Answered() {
 }
 
 // Judge records how the attempt went. Only the first verdict counts.
-func (v *Visit) Judge(result resilience.Result) {
+func (v *Visit) Judge(result outcome.Result) {
 	if v.pod == nil || v.judged {
 		return
 	}

@@ -11,8 +11,9 @@ import (
 	"strings"
 
 	"github.com/breakwater-dev/breakwater/internal/agent/header"
-	"github.com/breakwater-dev/breakwater/pkg/resilience"
-	"github.com/breakwater-dev/breakwater/pkg/resilience/classify"
+	"github.com/breakwater-dev/breakwater/internal/classify"
+	"github.com/breakwater-dev/breakwater/internal/executor"
+	"github.com/breakwater-dev/breakwater/internal/outcome"
 )
 
 // The fields by which the agent tells a caller what it did.
@@ -49,6 +50,8 @@ type problem struct {
 	Dependency string `json:"dependency,omitempty"`
 	Route      string `json:"route,omitempty"`
 	Limit      string `json:"limit,omitempty"`
+	// RetryAfter is the seconds until the breaker or the rate limit next admits a call.
+	RetryAfter int `json:"retryAfter,omitempty"`
 }
 
 // BadRequest is the answer to a request that the agent cannot carry.
@@ -58,10 +61,10 @@ func BadRequest(status int, cause error, sent bool) *Answer {
 }
 
 // failure is the answer to a call that ended with err.
-func (l *leg) failure(err *resilience.Error, sent bool) *Answer {
+func (l *leg) failure(err *outcome.Error, sent bool) *Answer {
 	marks, request := l.marks(""), &l.call.Request
 	why := reason{cause: err.Cause, limit: err.Limit, value: err.Value}
-	if err.Cause == resilience.CircuitOpen || err.Cause == resilience.RateLimited {
+	if err.Cause == outcome.CircuitOpen || err.Cause == outcome.RateLimited {
 		why.retryAfter = max(1, int(math.Ceil(err.RetryAfter.Seconds())))
 	}
 	if !err.Cause.Rejection() || sent || marks != nil {
@@ -87,17 +90,19 @@ type rejection struct {
 
 // reason is all that differs between a route's rejections.
 type reason struct {
-	cause      resilience.Cause
-	limit      resilience.Limit
+	cause      outcome.Cause
+	limit      outcome.Limit
 	value      string
 	retryAfter int // seconds, or zero
 	grpcType   string
 }
 
-func (l *leg) word(err *resilience.Error, retryAfter int, marks header.List, sent bool) *Answer {
+func (l *leg) word(err *outcome.Error, retryAfter int, marks header.List, sent bool) *Answer {
 	p := l.problem(err)
 	fields := slices.Concat(marks, p.fields(sent))
-	if retryAfter > 0 {
+	p.RetryAfter = retryAfter
+	// Clients sleep on Retry-After, which would hold the threads that a breaker frees.
+	if err.Cause == outcome.RateLimited {
 		fields = fields.With("Retry-After", strconv.Itoa(retryAfter))
 	}
 	if l.call.Request.Kind == GRPC {
@@ -108,7 +113,7 @@ func (l *leg) word(err *resilience.Error, retryAfter int, marks header.List, sen
 
 // BrokenStatus returns the trailers for a gRPC call that err has cut short.
 // Where the rules do not act, they say only what a client would have concluded.
-func (c *Call) BrokenStatus(err *resilience.Error) header.List {
+func (c *Call) BrokenStatus(err *outcome.Error) header.List {
 	l := cmp.Or(c.answeredBy, &c.primary)
 	if p := l.problem(err); l.Enforced() {
 		return append(p.fields(true), p.grpcStatus()...)
@@ -116,7 +121,7 @@ func (c *Call) BrokenStatus(err *resilience.Error) header.List {
 	return problem{Error: string(err.Cause), Detail: err.Error()}.grpcStatus()
 }
 
-func (l *leg) problem(err *resilience.Error) problem {
+func (l *leg) problem(err *outcome.Error) problem {
 	p := problem{
 		Status: http.StatusBadGateway, Error: string(err.Cause), Detail: "breakwater: " + err.Error(),
 		Policy: l.to.policy, Dependency: l.to.name, Route: l.route.Name, Limit: string(err.Limit),
@@ -125,11 +130,11 @@ func (l *leg) problem(err *resilience.Error) problem {
 		p.Detail = fmt.Sprintf("breakwater: dependency %s of policy %s: %v", p.Dependency, p.Policy, err)
 	}
 	switch err.Cause {
-	case resilience.CircuitOpen, resilience.BulkheadFull:
+	case outcome.CircuitOpen, outcome.BulkheadFull:
 		p.Status = http.StatusServiceUnavailable
-	case resilience.RateLimited:
+	case outcome.RateLimited:
 		p.Status = http.StatusTooManyRequests
-	case resilience.Timeout:
+	case outcome.Timeout:
 		p.Status = http.StatusGatewayTimeout
 	default:
 	}
@@ -151,7 +156,7 @@ func (p problem) answer(fields header.List) *Answer {
 }
 
 func (p problem) grpcStatus() header.List {
-	code := classify.GRPCCode(resilience.Cause(p.Error))
+	code := classify.GRPCCode(outcome.Cause(p.Error))
 	return header.List{}.With("grpc-status", strconv.Itoa(code)).With("grpc-message", percentEncode(p.Detail))
 }
 
@@ -174,7 +179,7 @@ func percentEncode(message string) string {
 }
 
 // marks returns the fields that say what it took to answer. A plain success has none.
-func (l *leg) marks(degraded resilience.Fallback) header.List {
+func (l *leg) marks(degraded executor.Fallback) header.List {
 	var fields header.List
 	if degraded != "" {
 		fields = fields.With(fieldDegraded, string(degraded))

@@ -4,15 +4,15 @@ import (
 	"net/http"
 	"strconv"
 
-	"github.com/breakwater-dev/breakwater/pkg/resilience"
-	"github.com/breakwater-dev/breakwater/pkg/resilience/classify"
+	"github.com/breakwater-dev/breakwater/internal/classify"
+	"github.com/breakwater-dev/breakwater/internal/outcome"
 )
 
 // classify judges as much of an answer as is known.
-func (r *route) classify(kind Kind, response *Response) resilience.Result {
+func (r *route) classify(kind Kind, response *Response) outcome.Result {
 	switch {
 	case kind == Connection:
-		return resilience.Result{Outcome: resilience.Success}
+		return outcome.Result{Outcome: outcome.Success}
 	case kind == GRPC && response.Status == http.StatusOK && response.Trailers != nil:
 		code, err := strconv.Atoi(response.Trailers.Get("grpc-status"))
 		if err != nil {

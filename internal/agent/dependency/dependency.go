@@ -17,7 +17,11 @@ import (
 	"github.com/breakwater-dev/breakwater/internal/agent/outbox"
 	"github.com/breakwater-dev/breakwater/internal/agent/upstream"
 	"github.com/breakwater-dev/breakwater/internal/agentconfig"
-	"github.com/breakwater-dev/breakwater/pkg/resilience"
+	"github.com/breakwater-dev/breakwater/internal/breaker"
+	"github.com/breakwater-dev/breakwater/internal/executor"
+	"github.com/breakwater-dev/breakwater/internal/fleet"
+	"github.com/breakwater-dev/breakwater/internal/operation"
+	"github.com/breakwater-dev/breakwater/internal/rule"
 )
 
 // Dependency is the live state of one dependency. It outlives edits to its
@@ -27,17 +31,24 @@ type Dependency struct {
 	policy, name string // empty where no policy names the traffic
 	log          *slog.Logger
 	logLimit     *rate.Limiter // for what happens per call
-	lifetime     context.Context
-	end          context.CancelFunc
+	// transitionLogLimit is generous, since only many operations together reach it.
+	transitionLogLimit *rate.Limiter
+	lifetime           context.Context
+	end                context.CancelFunc
 
-	executor *resilience.Executor
-	cache    cache.Store
-	config   atomic.Pointer[config]
-	seen     atomic.Uint32 // of sighting
+	executor *executor.Executor
+	// breakers judge the calls of all routes that have none of their own.
+	breakers   *breaker.Set
+	fleet      *fleet.Member
+	operations operation.Table
+	cache      cache.Store
+	config     atomic.Pointer[config]
+	seen       atomic.Uint32 // of sighting
 
 	mu          sync.Mutex // guards the rest, and orders reconfigurations
 	overrideEnd *time.Timer
-	awaited     map[upstream.Endpoint]bool // being dialled in the background
+	// awaited holds the endpoints that are being dialled in the background.
+	awaited map[upstream.Endpoint]*refusal
 }
 
 // config is one revision of a dependency's rules. It never changes.
@@ -59,12 +70,15 @@ type config struct {
 func New(env *Environment, policy string, spec agentconfig.Dependency, observe bool) *Dependency {
 	d := &Dependency{
 		env: env, policy: policy, name: spec.Name,
-		log:      env.Log.With("policy", policy, "dependency", spec.Name),
-		logLimit: rate.NewLimiter(1, 10),
-		awaited:  map[upstream.Endpoint]bool{},
+		log:                env.Log.With("policy", policy, "dependency", spec.Name),
+		logLimit:           rate.NewLimiter(1, 10),
+		awaited:            map[upstream.Endpoint]*refusal{},
+		transitionLogLimit: rate.NewLimiter(5, 100),
 	}
 	d.lifetime, d.end = context.WithCancel(env.Lifetime)
-	d.executor = resilience.NewExecutor(resilience.DefaultConfig(), d.breakerMoved)
+	d.executor = executor.New(executor.DefaultLimits())
+	d.breakers = breaker.NewSet(rule.Breaker{Disabled: true}, breaker.Listener{Moved: d.breakerMoved, Changed: env.Changed})
+	d.fleet = fleet.NewMember(d.breakers, env.Changed)
 	d.config.Store(&config{})
 	d.Configure(spec, observe)
 	return d
@@ -73,9 +87,10 @@ func New(env *Environment, policy string, spec agentconfig.Dependency, observe b
 // Unnamed returns the dependency of traffic that no policy names. It applies no
 // rule and counts nothing.
 func Unnamed(env *Environment) *Dependency {
-	d := &Dependency{env: env, executor: resilience.NewExecutor(resilience.Config{Mode: resilience.Bypass}, nil)}
+	d := &Dependency{env: env, executor: executor.New(executor.DefaultLimits())}
 	c := &config{}
 	c.base = newRoute(agentconfig.Route{}, &c.spec)
+	c.base.mode = executor.Bypass
 	d.config.Store(c)
 	return d
 }
@@ -87,7 +102,7 @@ func (d *Dependency) Named() bool { return d.policy != "" }
 func (d *Dependency) Spec() *agentconfig.Dependency { return &d.config.Load().spec }
 
 // Enforced reports whether calls that start now are subject to the rules.
-func (d *Dependency) Enforced() bool { return d.executor.Mode() == resilience.Enforce }
+func (d *Dependency) Enforced() bool { return d.config.Load().base.mode == executor.Enforce }
 
 // Target returns where calls go when the caller named no address.
 func (d *Dependency) Target() upstream.Endpoint { return d.config.Load().endpoint }
@@ -97,7 +112,12 @@ func (d *Dependency) Target() upstream.Endpoint { return d.config.Load().endpoin
 func (d *Dependency) Configure(spec agentconfig.Dependency, observe bool) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	old := d.config.Load()
+	d.configure(spec, observe)
+}
+
+// configure runs again when an override ends.
+func (d *Dependency) configure(spec agentconfig.Dependency, observe bool) {
+	old, now := d.config.Load(), time.Now()
 	c := &config{spec: spec, observe: observe, endpoint: Endpoint(spec.Target, spec.TLS, old.endpoint)}
 	c.failovers = d.configureFailovers(c, old)
 	d.configureGuidance(c, old)
@@ -115,6 +135,7 @@ func (d *Dependency) Configure(spec agentconfig.Dependency, observe bool) {
 		} else {
 			r.counters = d.env.Metrics.Route(d.policy, d.name, r.Name)
 		}
+		d.configureBreakers(c, r, earlier[r.Name], now)
 		delete(earlier, r.Name)
 		if target := r.Rules.Fallback.Failover; target != nil {
 			r.failover = c.failovers[target.String()]
@@ -126,6 +147,7 @@ func (d *Dependency) Configure(spec agentconfig.Dependency, observe bool) {
 	}
 	c.base, c.routes = c.routes[0], c.routes[1:]
 	for _, dropped := range earlier {
+		dropped.stopBreakers()
 		dropped.counters.Forget()
 	}
 
@@ -133,8 +155,10 @@ func (d *Dependency) Configure(spec agentconfig.Dependency, observe bool) {
 		d.seen.Store(0)
 	}
 	d.cache.Resize(cacheBytes)
+	d.executor.Reconfigure(executor.Limits{RateLimit: spec.RateLimit, Bulkhead: spec.Bulkhead, Budget: spec.Rules.Retry.Budget})
 	d.config.Store(c)
-	d.configureExecutor()
+	d.awaitOverrideEnd(spec.NextOverrideEnd(now))
+	d.env.Changed()
 	if c.outbox != nil {
 		c.outbox.Start() // only now, since it delivers by these rules
 	}
@@ -152,21 +176,21 @@ func (c *config) all() []*route {
 	return append(slices.Clip(c.routes), c.base)
 }
 
-// configureExecutor runs again when an override ends.
-func (d *Dependency) configureExecutor() {
-	c := d.config.Load()
+// awaitOverrideEnd configures the dependency anew after wait, unless that is zero.
+func (d *Dependency) awaitOverrideEnd(wait time.Duration) {
 	if d.overrideEnd != nil {
 		d.overrideEnd.Stop()
 	}
-	if override := c.spec.Override; override != nil && time.Now().Before(override.Until) {
-		d.overrideEnd = time.AfterFunc(time.Until(override.Until), func() {
-			d.mu.Lock()
-			defer d.mu.Unlock()
-			d.configureExecutor()
-		})
+	if wait == 0 {
+		return
 	}
-	d.executor.Reconfigure(executorConfig(&c.spec, c.observe))
-	d.env.Changed()
+	d.overrideEnd = time.AfterFunc(wait, func() {
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		if c := d.config.Load(); d.lifetime.Err() == nil {
+			d.configure(c.spec, c.observe)
+		}
+	})
 }
 
 // Close ends background work and removes the dependency's metrics. Calls under
@@ -175,8 +199,9 @@ func (d *Dependency) Close() {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.end()
-	if d.overrideEnd != nil {
-		d.overrideEnd.Stop()
+	d.awaitOverrideEnd(0)
+	for _, set := range d.breakerSets() {
+		set.Stop()
 	}
 	for _, failover := range d.config.Load().failovers {
 		failover.Close()

@@ -17,7 +17,8 @@ import (
 	"github.com/breakwater-dev/breakwater/internal/agent/metrics"
 	"github.com/breakwater-dev/breakwater/internal/agent/outbox"
 	"github.com/breakwater-dev/breakwater/internal/agent/upstream"
-	"github.com/breakwater-dev/breakwater/pkg/resilience"
+	"github.com/breakwater-dev/breakwater/internal/executor"
+	"github.com/breakwater-dev/breakwater/internal/outcome"
 )
 
 const (
@@ -87,6 +88,7 @@ type Call struct {
 	// injected is the whole of Response if a fault made that up.
 	injected *Answer
 	cached   cache.Lookup
+	messages Messages
 	// unqueued is why the route's queue did not take the call.
 	unqueued outbox.Skip
 	// The caller has had a 100 Continue, or some other interim response.
@@ -119,8 +121,8 @@ type Exchange interface {
 	// Attempt sends the request and waits for the answer to begin. Then it
 	// sets the call's Response, drops any earlier answer, and returns a result
 	// with no Err. A request's body is kept for replay up to keep bytes.
-	Attempt(call *resilience.Call, to upstream.Endpoint, keep int64) resilience.Result
-	// Replayable is as in resilience.Work.
+	Attempt(call *executor.Call, to upstream.Endpoint, keep int64) outcome.Result
+	// Replayable is as in executor.Work.
 	Replayable() bool
 	// SetAside stops the last attempt, since another follows. Its answer, if
 	// it had one, may yet be delivered, but its connection gets no more calls.
@@ -128,7 +130,7 @@ type Exchange interface {
 	// Deliver passes the latest answer on with marks added to its fields. It
 	// shows the payload to Call.Record, and calls Call.End before the caller can
 	// see the end, so that the caller's next call finds this one counted.
-	Deliver(call *resilience.Call, marks header.List)
+	Deliver(call *executor.Call, marks header.List)
 	// Answer gives the agent's own answer.
 	Answer(*Answer)
 	// Abort ends the call as a broken connection would.

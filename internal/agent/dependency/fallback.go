@@ -10,7 +10,9 @@ import (
 
 	"github.com/breakwater-dev/breakwater/internal/agent/header"
 	"github.com/breakwater-dev/breakwater/internal/agentconfig"
-	"github.com/breakwater-dev/breakwater/pkg/resilience"
+	"github.com/breakwater-dev/breakwater/internal/executor"
+	"github.com/breakwater-dev/breakwater/internal/outcome"
+	"github.com/breakwater-dev/breakwater/internal/rule"
 )
 
 // configureFailovers makes each failover target a dependency of its own, with
@@ -27,7 +29,7 @@ func (d *Dependency) configureFailovers(c, old *config) map[string]*Dependency {
 			spec = failoverSpec(c.spec, *target)
 			specs[target.String()] = spec
 		}
-		r.Rules.Fallback, r.Rules.Fault = agentconfig.Fallback{}, agentconfig.Fault{}
+		r.Rules.Fallback, r.Rules.Fault, r.Override = agentconfig.Fallback{}, rule.Fault{}, nil
 		if i > 0 {
 			spec.Routes = append(spec.Routes, r)
 		}
@@ -53,7 +55,7 @@ func failoverSpec(spec agentconfig.Dependency, target agentconfig.Target) *agent
 	spec.Name += "/" + target.String()
 	spec.Target, spec.Override, spec.Routes, spec.Rules.Fallback = target, nil, nil, agentconfig.Fallback{}
 	// A fault must be able to test the failover, and the operator knows nothing of it.
-	spec.Rules.Fault, spec.Balanced, spec.Breaker.FleetQuorumPercent = agentconfig.Fault{}, false, 0
+	spec.Rules.Fault, spec.Balanced, spec.Breaker.FleetQuorumPercent = rule.Fault{}, false, 0
 	if spec.TLS != nil {
 		secure := *spec.TLS
 		secure.ServerName = "" // the failover is verified under its own name
@@ -64,7 +66,7 @@ func failoverSpec(spec agentconfig.Dependency, target agentconfig.Target) *agent
 
 // failOver sends the call to the failover target, and returns that leg and what
 // its run did. The leg is nil if the call cannot be sent again.
-func (c *Call) failOver(ctx context.Context) (*leg, *resilience.Error) {
+func (c *Call) failOver(ctx context.Context) (*leg, *outcome.Error) {
 	expired := !c.Request.Deadline.IsZero() && time.Now().After(c.Request.Deadline)
 	if c.informed.Load() || expired || !c.exchange.Replayable() {
 		return nil, nil
@@ -81,13 +83,13 @@ func (c *Call) failOver(ctx context.Context) (*leg, *resilience.Error) {
 }
 
 // answerFrom tries a fallback other than the failover, and reports whether the call is over.
-func (c *Call) answerFrom(fallback resilience.Fallback, config *config, sentToFailover bool) bool {
-	if fallback == resilience.Queue {
+func (c *Call) answerFrom(fallback executor.Fallback, config *config, sentToFailover bool) bool {
+	if fallback == executor.Queue {
 		return c.enqueue(config.outbox, sentToFailover)
 	}
 	rules := &c.primary.route.Rules.Fallback
 	var answer *Answer
-	if fallback == resilience.Cache {
+	if fallback == executor.Cache {
 		if stale, ok := c.cached.Stale(time.Duration(rules.Cache.MaxStale)); ok {
 			answer = &Answer{Status: stale.Status, Fields: stale.Fields, Body: stale.Body}
 		}

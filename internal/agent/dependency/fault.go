@@ -8,8 +8,9 @@ import (
 	"time"
 
 	"github.com/breakwater-dev/breakwater/internal/agent/header"
-	"github.com/breakwater-dev/breakwater/pkg/resilience"
-	"github.com/breakwater-dev/breakwater/pkg/resilience/classify"
+	"github.com/breakwater-dev/breakwater/internal/classify"
+	"github.com/breakwater-dev/breakwater/internal/executor"
+	"github.com/breakwater-dev/breakwater/internal/outcome"
 )
 
 // faultKind is what an injected fault did to an attempt.
@@ -27,12 +28,12 @@ var grpcCodes = map[int]int{400: 3, 401: 16, 403: 7, 404: 5, 409: 10, 412: 9, 42
 // inject lets the route's fault strike an attempt. That goes on unless the result
 // has an Err, or there is an answer, which is then the call's Response. Either
 // counts as sent, so that the rules above act as they would on the real thing.
-func (l *leg) inject(call *resilience.Call) (resilience.Result, *Answer) {
-	fault, request := &l.route.fault, &l.call.Request
+func (l *leg) inject(call *executor.Call) (outcome.Result, *Answer) {
+	fault, request := &l.route.Rules.Fault, &l.call.Request
 	l.struck = ""
 	// A connection cannot be given a status.
-	if fault.Percent == 0 || fault.Delay == 0 && request.Kind == Connection || !fault.Strikes(call) {
-		return resilience.Result{}, nil
+	if fault.Percent == 0 || fault.Delay == 0 && request.Kind == Connection || !call.Strikes(fault) {
+		return outcome.Result{}, nil
 	}
 	l.struck = faultStatus
 	if fault.Delay > 0 {
@@ -44,11 +45,11 @@ func (l *leg) inject(call *resilience.Call) (resilience.Result, *Answer) {
 	}
 	switch {
 	case l.struck == faultStatus:
-		return resilience.Result{}, l.injectStatus()
+		return outcome.Result{}, l.injectStatus()
 	case request.Kind == Connection:
-		return call.HoldBack(l.caller, resilience.Connecting, fault.Delay), nil
+		return call.HoldBack(l.caller, executor.Connecting, fault.Delay), nil
 	}
-	return call.HoldBack(l.caller, resilience.Awaiting, fault.Delay), nil
+	return call.HoldBack(l.caller, executor.Awaiting, fault.Delay), nil
 }
 
 func (l *leg) injectStatus() *Answer {

@@ -4,7 +4,6 @@ import (
 	"github.com/breakwater-dev/breakwater/internal/agent/balance"
 	"github.com/breakwater-dev/breakwater/internal/agent/metrics"
 	"github.com/breakwater-dev/breakwater/internal/agentconfig"
-	"github.com/breakwater-dev/breakwater/pkg/resilience"
 )
 
 // Subject returns the name under which the operator guides the dependency.
@@ -16,7 +15,7 @@ func (d *Dependency) Guide(guidance agentconfig.Guidance) {
 	defer d.mu.Unlock()
 	c := d.config.Load()
 	if guidance.Fleet != nil && c.spec.Breaker.FleetQuorumPercent > 0 {
-		d.executor.Breaker().Follow(resilience.FleetOrder(*guidance.Fleet), d.env.Changed)
+		d.fleet.Follow(*guidance.Fleet)
 	}
 	if guidance.Endpoints != nil && c.balancer != nil {
 		before := c.balancing()
@@ -36,7 +35,7 @@ func (d *Dependency) Unguide() {
 // configureGuidance keeps what the operator has said, as far as c still wants it.
 func (d *Dependency) configureGuidance(c, old *config) {
 	if c.spec.Breaker.FleetQuorumPercent == 0 {
-		d.executor.Breaker().Follow(resilience.FleetOrder{}, nil)
+		d.fleet.Follow(agentconfig.FleetOrder{})
 	}
 	switch {
 	case !c.spec.Balanced:
@@ -62,7 +61,7 @@ func (d *Dependency) describeGuidance(state *agentconfig.DependencyState) {
 	c := d.config.Load()
 	state.Balancing = c.balancing()
 	if c.spec.Breaker.FleetQuorumPercent > 0 {
-		state.Fleet = new(agentconfig.Ballot(d.executor.Breaker().Ballot()))
+		state.Fleet = new(d.fleet.Ballot())
 	}
 }
 
@@ -73,7 +72,7 @@ func (d *Dependency) guidanceGauges() (gauges metrics.GuidanceSnapshot) {
 		gauges.Active, gauges.Ejected = c.balancer.Size()
 	}
 	if gauges.Fleet = c.spec.Breaker.FleetQuorumPercent > 0; gauges.Fleet {
-		gauges.FleetOpen = d.executor.Breaker().Ballot().Episode != 0
+		gauges.FleetOpen = d.fleet.Ballot().Episode != 0
 	}
 	return gauges
 }

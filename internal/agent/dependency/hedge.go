@@ -1,6 +1,9 @@
 package dependency
 
-import "github.com/breakwater-dev/breakwater/pkg/resilience"
+import (
+	"github.com/breakwater-dev/breakwater/internal/executor"
+	"github.com/breakwater-dev/breakwater/internal/outcome"
+)
 
 // MaxHedgedBody is the largest request body that a hedge copies.
 const MaxHedgedBody = 64 << 10
@@ -8,7 +11,7 @@ const MaxHedgedBody = 64 << 10
 // Forker is an Exchange whose request can be under way twice. Its attempts end
 // when their call's Race does.
 type Forker interface {
-	// Hedgeable is as in resilience.Hedger.
+	// Hedgeable is as in executor.Hedger.
 	Hedgeable() bool
 	// Fork returns an exchange of the same request that has no caller, and its
 	// record. It returns nil unless the whole request is at hand. It is called on
@@ -23,15 +26,15 @@ type Fork interface {
 	Settle(won bool)
 }
 
-// Hedgeable implements resilience.Hedger. A call that is not enforced must not be
+// Hedgeable implements executor.Hedger. A call that is not enforced must not be
 // touched, so it is judged by its request alone.
 func (l *leg) Hedgeable() bool {
 	forker, ok := l.call.exchange.(Forker)
 	return ok && l == &l.call.primary && (!l.Enforced() || forker.Hedgeable())
 }
 
-// Rival implements resilience.Hedger.
-func (l *leg) Rival() resilience.Rival {
+// Rival implements executor.Hedger.
+func (l *leg) Rival() executor.Rival {
 	if l.call.informed.Load() {
 		return nil
 	}
@@ -52,13 +55,13 @@ type rival struct {
 	first *leg
 }
 
-// Attempt implements resilience.Rival.
-func (r *rival) Attempt(call *resilience.Call) resilience.Result {
+// Attempt implements executor.Rival.
+func (r *rival) Attempt(call *executor.Call) outcome.Result {
 	r.caller = call.Race() // the first attempt attends to the caller, and ends the race
 	return r.leg.Attempt(call)
 }
 
-// Settle implements resilience.Rival.
+// Settle implements executor.Rival.
 func (r *rival) Settle(won bool) {
 	r.pods.settle(&r.first.pods, won)
 	r.fork.Settle(won && r.call.injected == nil)

@@ -6,13 +6,14 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/breakwater-dev/breakwater/pkg/resilience"
+	"github.com/breakwater-dev/breakwater/internal/executor"
+	"github.com/breakwater-dev/breakwater/internal/outcome"
 )
 
 // leg is a call's passage through one dependency's executor. A call has one,
-// and a second if it fails over. It is the executor's resilience.Work.
+// and a second if it fails over. It is the executor's executor.Work.
 type leg struct {
-	resilience.Call
+	executor.Call
 	call     *Call
 	to       Destination
 	route    *route
@@ -26,14 +27,28 @@ type leg struct {
 
 func (l *leg) prepare(c *Call, to Destination, r *route) {
 	l.call, l.to, l.route = c, to, r
-	l.Timeouts, l.Retry = r.timeouts[c.Request.Kind], &r.retry
+	l.Mode, l.Retry = r.mode, &r.Rules.Retry.Retry
+	l.Breakers, l.Subject = r.breakers, to.subject(r, &c.Request, to.Endpoint.Host)
+	switch {
+	case c.Request.Kind == Connection:
+		l.Timeouts = to.Spec().ConnectionTimeouts
+	case c.Request.Kind == GRPC && !l.unary():
+		l.Timeouts = r.Rules.GRPCTimeouts
+	default:
+		l.Timeouts = r.Rules.Timeouts
+	}
 	l.Idempotent, l.Read = r.idempotent(&c.Request), c.Request.read()
 	l.CallerDeadline, l.Hedge = c.Request.Deadline, r.hedge
 	l.LongPoll = r.Streaming || c.Request.Kind == Connection // the time to connect says nothing of the load
 }
 
+// unary reports whether the call is to a gRPC method that has proved to be unary.
+func (l *leg) unary() bool {
+	return l.Subject.Operation != nil && l.Subject.Operation.Unary() && !l.route.Streaming
+}
+
 // run returns what Executor.Run does.
-func (l *leg) run(ctx context.Context) *resilience.Error {
+func (l *leg) run(ctx context.Context) *outcome.Error {
 	if l.call.Request.Kind == Connection {
 		l.to.note(sawConnections)
 	} else {
@@ -47,8 +62,8 @@ func (l *leg) run(ctx context.Context) *resilience.Error {
 	return err
 }
 
-// Attempt implements resilience.Work.
-func (l *leg) Attempt(call *resilience.Call) resilience.Result {
+// Attempt implements executor.Work.
+func (l *leg) Attempt(call *executor.Call) outcome.Result {
 	c := l.call
 	var keep int64
 	if call.MayRetry() || l.route.failover != nil {
@@ -79,19 +94,19 @@ func (l *leg) Attempt(call *resilience.Call) resilience.Result {
 }
 
 // send has the protocol make an attempt.
-func (l *leg) send(call *resilience.Call, keep int64) resilience.Result {
+func (l *leg) send(call *executor.Call, keep int64) outcome.Result {
 	result := l.call.exchange.Attempt(call, l.pods.pick(call, l.to.Endpoint), keep)
 	if result.Err != nil && call.Outrun() {
-		result = resilience.Abandoned(nil) // it was cut off, and is not to blame
+		result = outcome.Abandoned(nil) // it was cut off, and is not to blame
 	}
 	return result
 }
 
-// Replayable implements resilience.Work.
+// Replayable implements executor.Work.
 func (l *leg) Replayable() bool { return l.call.exchange.Replayable() }
 
-// Retrying implements resilience.Work.
-func (l *leg) Retrying(failed resilience.Result, delay time.Duration) {
+// Retrying implements executor.Work.
+func (l *leg) Retrying(failed outcome.Result, delay time.Duration) {
 	l.call.exchange.SetAside()
 	l.route.counters.Retried()
 	if l.to.logLimit.Allow() {
@@ -101,7 +116,7 @@ func (l *leg) Retrying(failed resilience.Result, delay time.Duration) {
 }
 
 // cause describes a failed attempt with nothing of the request in it.
-func (l *leg) cause(failed resilience.Result) string {
+func (l *leg) cause(failed outcome.Result) string {
 	response := &l.call.Response
 	switch {
 	case failed.Err != nil:
@@ -113,8 +128,8 @@ func (l *leg) cause(failed resilience.Result) string {
 }
 
 // end ends the call, if it has not ended, with the body of its answer.
-func (l *leg) end(problem resilience.Result) {
-	if l.call.Request.Kind == GRPC && problem.Err == nil && l.Result().Outcome == resilience.Success {
+func (l *leg) end(problem outcome.Result) {
+	if l.call.Request.Kind == GRPC && problem.Err == nil && l.Result().Outcome == outcome.Success {
 		l.End(l.route.classify(GRPC, &l.call.Response)) // by its trailers
 	}
 	l.Finish(problem)
@@ -151,9 +166,9 @@ func (l *leg) record() {
 	}
 }
 
-func (l *leg) countTimeout(err *resilience.Error) {
+func (l *leg) countTimeout(err *outcome.Error) {
 	switch {
-	case err == nil || err.Cause != resilience.Timeout:
+	case err == nil || err.Cause != outcome.Timeout:
 	case l.Enforced():
 		l.route.counters.TimedOut(err.Limit)
 	default:
@@ -161,7 +176,7 @@ func (l *leg) countTimeout(err *resilience.Error) {
 	}
 }
 
-func (l *leg) countWithheld(cause resilience.Cause) {
+func (l *leg) countWithheld(cause outcome.Cause) {
 	l.route.counters.Observed(cause)
 	for _, withheld := range withheldSightings {
 		if withheld.cause == cause {

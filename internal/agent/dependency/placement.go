@@ -3,7 +3,8 @@ package dependency
 import (
 	"github.com/breakwater-dev/breakwater/internal/agent/balance"
 	"github.com/breakwater-dev/breakwater/internal/agent/upstream"
-	"github.com/breakwater-dev/breakwater/pkg/resilience"
+	"github.com/breakwater-dev/breakwater/internal/executor"
+	"github.com/breakwater-dev/breakwater/internal/outcome"
 )
 
 // placement is a leg's use of a balanced dependency's pods.
@@ -26,7 +27,7 @@ func (p *placement) begin(c *config, request *Request, dialled upstream.Endpoint
 }
 
 // pick returns where an attempt goes. TLS and Host stay those of the Service.
-func (p *placement) pick(call *resilience.Call, to upstream.Endpoint) upstream.Endpoint {
+func (p *placement) pick(call *executor.Call, to upstream.Endpoint) upstream.Endpoint {
 	if p.pool == nil || !call.Enforced() {
 		return to
 	}
@@ -40,8 +41,8 @@ func (p *placement) pick(call *resilience.Call, to upstream.Endpoint) upstream.E
 
 // attempted takes an attempt's result. A success may yet fail in its body or its
 // trailers, so its verdict waits for ended.
-func (p *placement) attempted(result resilience.Result) {
-	if result.Outcome == resilience.Success {
+func (p *placement) attempted(result outcome.Result) {
+	if result.Outcome == outcome.Success {
 		p.visit.Answered()
 		return
 	}
@@ -51,7 +52,7 @@ func (p *placement) attempted(result resilience.Result) {
 
 // ended takes a call's result. A connection stays a part of its pod's load for
 // as long as it lasts; an established stream, as in the bulkhead, does not.
-func (p *placement) ended(result resilience.Result, kind Kind) {
+func (p *placement) ended(result outcome.Result, kind Kind) {
 	p.visit.Judge(result)
 	if kind != Connection {
 		p.visit.Leave()

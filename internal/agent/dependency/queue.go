@@ -13,8 +13,8 @@ import (
 	"github.com/breakwater-dev/breakwater/internal/agent/header"
 	"github.com/breakwater-dev/breakwater/internal/agent/outbox"
 	"github.com/breakwater-dev/breakwater/internal/agentconfig"
+	"github.com/breakwater-dev/breakwater/internal/executor"
 	"github.com/breakwater-dev/breakwater/internal/queue"
-	"github.com/breakwater-dev/breakwater/pkg/resilience"
 )
 
 const (
@@ -88,9 +88,9 @@ func (c *Call) enqueue(box *outbox.Outbox, sentToFailover bool) bool {
 		box.Counters.Skipped.WithLabelValues(l.route.Name, string(skip)).Inc()
 		return false
 	default:
-		l.route.counters.FellBack(resilience.Queue)
+		l.route.counters.FellBack(executor.Queue)
 		body, _ := json.Marshal(stored) // strings cannot fail
-		fields := l.marks(resilience.Queue).With(fieldQueueID, stored.ID).With("Content-Type", "application/json")
+		fields := l.marks(executor.Queue).With(fieldQueueID, stored.ID).With("Content-Type", "application/json")
 		c.exchange.Answer(&Answer{Status: http.StatusAccepted, Fields: fields, Body: append(body, '\n')})
 	}
 	return true

@@ -19,8 +19,10 @@ import (
 	"github.com/breakwater-dev/breakwater/internal/agent/outbox"
 	"github.com/breakwater-dev/breakwater/internal/agent/upstream"
 	"github.com/breakwater-dev/breakwater/internal/agentconfig"
+	"github.com/breakwater-dev/breakwater/internal/breaker"
+	"github.com/breakwater-dev/breakwater/internal/executor"
+	"github.com/breakwater-dev/breakwater/internal/outcome"
 	"github.com/breakwater-dev/breakwater/internal/queue"
-	"github.com/breakwater-dev/breakwater/pkg/resilience"
 )
 
 const (
@@ -43,14 +45,30 @@ func (d recipient) Capacity() (deliveries int, suspended bool) {
 	if !d.Enforced() {
 		return 0, true
 	}
-	switch d.executor.Breaker().Status().State {
-	case resilience.Open:
+	switch d.config.Load().admittingWrites() {
+	case breaker.Open:
 		return 0, false
-	case resilience.HalfOpen:
+	case breaker.HalfOpen:
 		return 1, false
 	default:
 		return min(d.config.Load().mostDeliveries(), max(1, d.executor.Bulkhead().Usage().Limit/2)), false
 	}
+}
+
+// admittingWrites returns how the breakers treat the routes that have a queue: Open if
+// they admit none, Closed if they admit all freely, and otherwise HalfOpen.
+func (c *config) admittingWrites() breaker.State {
+	best, worst := breaker.Open, breaker.Closed
+	for _, r := range c.routes {
+		if r.fallbacks.Queue {
+			state := r.breakers.Admitting(r.operation)
+			best, worst = min(best, state), max(worst, state)
+		}
+	}
+	if best != worst {
+		return breaker.HalfOpen
+	}
+	return best
 }
 
 func (c *config) mostDeliveries() int {
@@ -78,6 +96,9 @@ func (d recipient) Deliver(ctx context.Context, write *queue.Write, repeated boo
 	c.exchange = x
 	l := &c.primary
 	l.prepare(c, Destination{Dependency: d.Dependency, Endpoint: config.endpoint}, config.match(&c.Request))
+	if !l.Enforced() { // its route is bypassed
+		return outbox.Verdict{Outcome: outbox.Rejected}
+	}
 	l.Retry, l.Hedge = nil, nil
 	l.pods.begin(config, &c.Request, config.endpoint)
 	defer l.pods.visit.Leave()
@@ -113,13 +134,13 @@ func (c *config) hostFor(write *queue.Write) string {
 	return write.Host
 }
 
-func verdict(status int, result resilience.Result, omitted []string) outbox.Verdict {
+func verdict(status int, result outcome.Result, omitted []string) outbox.Verdict {
 	v := outbox.Verdict{Outcome: outbox.Refused, Reason: fmt.Sprint("status ", status), RetryAfter: result.RetryAfter}
 	passing := []int{http.StatusRequestTimeout, http.StatusTooEarly, http.StatusTooManyRequests}
 	switch {
 	case status/100 == 2, status == http.StatusSeeOther:
 		v.Outcome = outbox.Delivered
-	case result.Retryable, result.Outcome == resilience.Failure, slices.Contains(passing, status),
+	case result.Retryable, result.Outcome == outcome.Failure, slices.Contains(passing, status),
 		status >= http.StatusInternalServerError && status != http.StatusNotImplemented:
 		v.Outcome = outbox.Postponed
 	case len(omitted) > 0:
@@ -141,28 +162,28 @@ type delivery struct {
 
 // blame keeps a write that fails every time from holding the breaker open for
 // everybody: only its first failure counts, unless no connection could be made.
-func (x *delivery) blame(result resilience.Result) resilience.Result {
-	if x.repeated && result.Outcome == resilience.Failure && !result.Unreachable {
-		result.Outcome = resilience.Neutral
+func (x *delivery) blame(result outcome.Result) outcome.Result {
+	if x.repeated && result.Outcome == outcome.Failure && !result.Unreachable {
+		result.Outcome = outcome.Neutral
 	}
 	return result
 }
 
 // Attempt implements Exchange.
-func (x *delivery) Attempt(call *resilience.Call, to upstream.Endpoint, _ int64) resilience.Result {
+func (x *delivery) Attempt(call *executor.Call, to upstream.Endpoint, _ int64) outcome.Result {
 	protocol := upstream.HTTP1
 	if x.write.HTTP2 {
 		protocol = upstream.HTTP2
 	}
-	deadline := call.Deadline(resilience.Connecting, time.Now())
+	deadline := call.Deadline(executor.Connecting, time.Now())
 	conn, err := x.dialer.Dial(x.ctx, deadline.At, to, protocol)
 	if err != nil {
 		return upstream.Failed(x.ctx, deadline, err)
 	}
 	defer conn.Close()
 
-	if deadline = call.Deadline(resilience.Awaiting, time.Now()); deadline.At.IsZero() {
-		deadline = resilience.Deadline{At: time.Now().Add(deliveryPatience), Limit: resilience.LimitResponse, Length: deliveryPatience}
+	if deadline = call.Deadline(executor.Awaiting, time.Now()); deadline.At.IsZero() {
+		deadline = executor.Deadline{At: time.Now().Add(deliveryPatience), Limit: outcome.LimitResponse, Length: deliveryPatience}
 	}
 	ctx, cancel := context.WithDeadline(x.ctx, deadline.At)
 	defer cancel()
@@ -171,13 +192,13 @@ func (x *delivery) Attempt(call *resilience.Call, to upstream.Endpoint, _ int64)
 	case err != nil && deadline.Passed(time.Now()):
 		return x.blame(deadline.Expired())
 	case err != nil:
-		return x.blame(resilience.Broken(errNoUsableAnswer)) // net/http's errors quote what was sent and received
+		return x.blame(outcome.Broken(errNoUsableAnswer)) // net/http's errors quote what was sent and received
 	}
 	defer response.Body.Close()
 	defer time.AfterFunc(drainPatience, cancel).Stop()
 	_, _ = io.CopyN(io.Discard, response.Body, drainBytes)
 	x.call.Response = Response{Status: response.StatusCode, Fields: header.List{}.With("retry-after", response.Header.Get("Retry-After"))}
-	return resilience.Result{}
+	return outcome.Result{}
 }
 
 var errNoUsableAnswer = errors.New("the connection ended with no valid response")
@@ -219,8 +240,8 @@ func (x *delivery) roundTrip(ctx context.Context, conn net.Conn, secure bool) (*
 	return transport.RoundTrip(request)
 }
 
-func (*delivery) Replayable() bool                      { return false }
-func (*delivery) SetAside()                             {}
-func (*delivery) Deliver(*resilience.Call, header.List) {}
-func (*delivery) Answer(*Answer)                        {}
-func (*delivery) Abort()                                {}
+func (*delivery) Replayable() bool                    { return false }
+func (*delivery) SetAside()                           {}
+func (*delivery) Deliver(*executor.Call, header.List) {}
+func (*delivery) Answer(*Answer)                      {}
+func (*delivery) Abort()                              {}

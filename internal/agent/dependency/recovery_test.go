@@ -10,7 +10,9 @@ import (
 	"github.com/breakwater-dev/breakwater/internal/agent/metrics"
 	"github.com/breakwater-dev/breakwater/internal/agent/upstream"
 	"github.com/breakwater-dev/breakwater/internal/agentconfig"
-	"github.com/breakwater-dev/breakwater/pkg/resilience"
+	"github.com/breakwater-dev/breakwater/internal/executor"
+	"github.com/breakwater-dev/breakwater/internal/outcome"
+	"github.com/breakwater-dev/breakwater/internal/rule"
 )
 
 // unanswered is an exchange whose dial fails.
@@ -19,9 +21,9 @@ type unanswered struct {
 	dialled string
 }
 
-func (x *unanswered) Attempt(_ *resilience.Call, to upstream.Endpoint, _ int64) resilience.Result {
+func (x *unanswered) Attempt(_ *executor.Call, to upstream.Endpoint, _ int64) outcome.Result {
 	x.dialled = to.String()
-	return resilience.DialFailed(errors.New("refused"))
+	return outcome.DialFailed(errors.New("refused"))
 }
 
 func (*unanswered) Answer(*Answer) {}
@@ -48,7 +50,7 @@ func TestADeadPodDoesNotGetItsServiceRefused(t *testing.T) {
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			d, refusals := countingRefusals(t, agentconfig.Dependency{
-				Name: "db", TCP: true, Balanced: true, Breaker: agentconfig.Breaker{Disabled: true}, Bulkhead: agentconfig.Bulkhead{MaxConcurrent: 1},
+				Name: "db", TCP: true, Balanced: true, Breaker: agentconfig.Breaker{Breaker: rule.Breaker{Disabled: true}}, Bulkhead: rule.Bulkhead{MaxConcurrent: 1},
 			})
 			d.Guide(agentconfig.Guidance{Endpoints: &agentconfig.Endpoints{Ready: []netip.AddrPort{netip.MustParseAddrPort("10.0.0.1:8080")}}})
 
@@ -65,7 +67,7 @@ func TestAnAddressIsNotRefusedWhileAnyRouteHasAFallback(t *testing.T) {
 	for fallback, want := range map[agentconfig.Fallback]int{{}: 1, {Static: &agentconfig.Static{}}: 0} {
 		synctest.Test(t, func(t *testing.T) {
 			d, refusals := countingRefusals(t, agentconfig.Dependency{
-				Name: "pay", Breaker: agentconfig.Breaker{Disabled: true}, Bulkhead: agentconfig.Bulkhead{MaxConcurrent: 1},
+				Name: "pay", Breaker: agentconfig.Breaker{Breaker: rule.Breaker{Disabled: true}}, Bulkhead: rule.Bulkhead{MaxConcurrent: 1},
 				Target: agentconfig.Target{Addresses: []netip.Addr{netip.MustParseAddr("10.96.0.9"), netip.MustParseAddr("fd00::9")}},
 				Routes: []agentconfig.Route{{Name: "charge", PathPrefix: "/charges", Rules: agentconfig.Rules{Fallback: fallback}}},
 			})

@@ -7,8 +7,9 @@ import (
 
 	"github.com/breakwater-dev/breakwater/internal/agent/header"
 	"github.com/breakwater-dev/breakwater/internal/agent/outbox"
-	"github.com/breakwater-dev/breakwater/pkg/resilience"
-	"github.com/breakwater-dev/breakwater/pkg/resilience/classify"
+	"github.com/breakwater-dev/breakwater/internal/classify"
+	"github.com/breakwater-dev/breakwater/internal/executor"
+	"github.com/breakwater-dev/breakwater/internal/outcome"
 )
 
 // Serve carries a call from start to end. ctx stands for the caller, and is
@@ -20,7 +21,7 @@ func (to Destination) Serve(ctx context.Context, c *Call, exchange Exchange) {
 	primary.prepare(c, to, config.match(&c.Request))
 	primary.pods.begin(config, &c.Request, to.Endpoint)
 	defer primary.pods.visit.Leave()
-	if store := primary.route.Rules.Fallback.Cache; store != nil && c.Request.cacheable() && to.Enforced() {
+	if store := primary.route.Rules.Fallback.Cache; store != nil && c.Request.cacheable() && primary.Enforced() {
 		c.cached = to.cache.Lookup(c.Request.Host, c.Request.Target, c.Request.Fields, store.IgnoreHeaders)
 	}
 
@@ -28,7 +29,7 @@ func (to Destination) Serve(ctx context.Context, c *Call, exchange Exchange) {
 	var sentToFailover bool
 	for _, fallback := range primary.Fallbacks(primary.route.fallbacks) {
 		primary.record()
-		if fallback != resilience.Failover {
+		if fallback != executor.Failover {
 			if c.answerFrom(fallback, config, sentToFailover) {
 				return
 			}
@@ -39,20 +40,20 @@ func (to Destination) Serve(ctx context.Context, c *Call, exchange Exchange) {
 			continue
 		}
 		sentToFailover = failover.Sent()
-		if failoverErr == nil || failoverErr.Cause == resilience.Cancelled {
+		if failoverErr == nil || failoverErr.Cause == outcome.Cancelled {
 			err = failoverErr
-			if failover.Result().Outcome != resilience.Failure {
+			if failover.Result().Outcome != outcome.Failure {
 				break
 			}
 		}
-		failover.end(resilience.Result{})
+		failover.end(outcome.Result{})
 	}
 
 	sent := primary.Sent() || sentToFailover || c.unqueued == outbox.Unconfirmed
 	switch {
 	case err == nil:
 		c.deliver(config)
-	case err.Cause == resilience.Cancelled:
+	case err.Cause == outcome.Cancelled:
 		exchange.Abort()
 	case primary.Enforced() || !to.Named() && !sent:
 		exchange.Answer(primary.failure(err, sent))
@@ -66,9 +67,9 @@ func (to Destination) Serve(ctx context.Context, c *Call, exchange Exchange) {
 // deliver passes the dependency's latest answer on.
 func (c *Call) deliver(config *config) {
 	l, response := c.answeredBy, &c.Response
-	var degraded resilience.Fallback
+	var degraded executor.Fallback
 	if l != &c.primary {
-		degraded = resilience.Failover
+		degraded = executor.Failover
 		c.primary.route.counters.FellBack(degraded)
 	}
 	if config.caches && c.Request.Kind == HTTP && !c.Request.read() && response.Status < http.StatusBadRequest {
@@ -77,7 +78,7 @@ func (c *Call) deliver(config *config) {
 
 	switch {
 	case c.injected != nil:
-		l.end(resilience.Result{})
+		l.end(outcome.Result{})
 		l.struck = faultStatus // though a later attempt, with no answer, was not
 		c.injected.Fields = append(c.injected.Fields, l.marks(degraded)...)
 		c.exchange.Answer(c.injected)
@@ -85,15 +86,20 @@ func (c *Call) deliver(config *config) {
 	case c.Request.Kind == Connection:
 		defer l.EstablishHoldingSlot()()
 		l.record()
-	case l.Result().Outcome == resilience.Success && response.Trailers == nil &&
+	case l.Result().Outcome == outcome.Success && response.Trailers == nil &&
 		(response.Tunnel || l.route.Streaming || header.Is(response.Fields.MediaType(), classify.EventStream)):
 		if response.Tunnel && response.Fields.Has("upgrade", "h2c") {
 			l.to.note(sawConnections) // the requests that follow are out of sight
 		}
 		l.Establish()
 		l.record()
-	case degraded == "":
-		c.cached.Answered(c.Request.Method, response.Status, response.Fields)
+	case c.Request.Kind == GRPC:
+		l.BeginMessages(l.unary())
+	default:
+		l.BeginBody(response.Fields.Get("content-length") != "")
+		if degraded == "" {
+			c.cached.Answered(c.Request.Method, response.Status, response.Fields)
+		}
 	}
 	c.exchange.Deliver(&l.Call, l.marks(degraded))
 }
@@ -106,8 +112,11 @@ func (c *Call) Recording() bool { return c.cached.Recording() }
 
 // End counts a call whose answer was delivered: whole if problem has no Err,
 // and else cut short for that reason. It may be called again for a later problem.
-func (c *Call) End(problem resilience.Result) {
+func (c *Call) End(problem outcome.Result) {
 	c.cached.Finish(problem.Err == nil && c.Response.Trailers == nil)
 	c.answeredBy.countTimeout(problem.Err)
 	c.answeredBy.end(problem)
+	if c.Request.Kind == GRPC {
+		c.learnShape(problem)
+	}
 }

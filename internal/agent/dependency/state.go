@@ -5,7 +5,8 @@ import (
 
 	"github.com/breakwater-dev/breakwater/internal/agent/metrics"
 	"github.com/breakwater-dev/breakwater/internal/agentconfig"
-	"github.com/breakwater-dev/breakwater/pkg/resilience"
+	"github.com/breakwater-dev/breakwater/internal/executor"
+	"github.com/breakwater-dev/breakwater/internal/outcome"
 )
 
 // sighting is something that a dependency's traffic has shown at least once.
@@ -24,13 +25,13 @@ const (
 
 // withheldSightings is sorted by cause.
 var withheldSightings = []struct {
-	cause resilience.Cause
+	cause outcome.Cause
 	bit   sighting
 }{
-	{resilience.BulkheadFull, withheldBulkheadFull},
-	{resilience.CircuitOpen, withheldCircuitOpen},
-	{resilience.RateLimited, withheldRateLimited},
-	{resilience.Timeout, withheldTimeout},
+	{outcome.BulkheadFull, withheldBulkheadFull},
+	{outcome.CircuitOpen, withheldCircuitOpen},
+	{outcome.RateLimited, withheldRateLimited},
+	{outcome.Timeout, withheldTimeout},
 }
 
 func (d *Dependency) note(s sighting) {
@@ -60,18 +61,20 @@ func (d *Dependency) Opaque() bool {
 
 // State returns what the agent reports of the dependency.
 func (d *Dependency) State() agentconfig.DependencyState {
-	status, seen := d.executor.Breaker().Status(), d.seen.Load()
+	status, parts := d.breakerStatus()
+	seen := d.seen.Load()
 	state := agentconfig.DependencyState{
 		Name:        d.name,
 		Breaker:     agentconfig.BreakerState(status.State.String()),
 		Reason:      status.Reason,
 		Since:       status.Since.UTC().Truncate(time.Millisecond),
 		Enforcement: agentconfig.EnforcementNoTraffic,
-		ByFleet:     status.ByFleet,
+		ByFleet:     status.Imposed,
+		Breakers:    partStates(parts),
 	}
 	d.describeGuidance(&state)
 	switch {
-	case d.executor.Mode() == resilience.Bypass:
+	case d.config.Load().base.mode == executor.Bypass:
 		state.Enforcement = agentconfig.EnforcementNone
 	case seen&sawConnections != 0:
 		state.Enforcement = agentconfig.EnforcementConnections
@@ -96,22 +99,14 @@ func (d *Dependency) State() agentconfig.DependencyState {
 
 // Gauges returns the load on the dependency, and on each of its failovers.
 func (d *Dependency) Gauges() []metrics.DependencySnapshot {
+	whole, parts := d.breakerStatus()
 	gauges := []metrics.DependencySnapshot{{
 		Policy: d.policy, Name: d.name,
-		Breaker: d.executor.Breaker().Status().State, Bulkhead: d.executor.Bulkhead().Usage(),
+		Breaker: whole.State, Tripped: parts, Bulkhead: d.executor.Bulkhead().Usage(),
 		Guidance: d.guidanceGauges(),
 	}}
 	for _, failover := range d.config.Load().failovers {
 		gauges = append(gauges, failover.Gauges()...)
 	}
 	return gauges
-}
-
-func (d *Dependency) breakerMoved(status resilience.Status) {
-	if d.lifetime.Err() != nil {
-		return
-	}
-	d.log.Info("breaker changed state", "state", status.State.String(), "reason", status.Reason)
-	d.env.Metrics.Transition(d.policy, d.name, status.State)
-	d.env.Changed()
 }

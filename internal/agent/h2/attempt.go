@@ -11,7 +11,8 @@ import (
 
 	"github.com/breakwater-dev/breakwater/internal/agent/dependency"
 	"github.com/breakwater-dev/breakwater/internal/agent/upstream"
-	"github.com/breakwater-dev/breakwater/pkg/resilience"
+	"github.com/breakwater-dev/breakwater/internal/executor"
+	"github.com/breakwater-dev/breakwater/internal/outcome"
 )
 
 const (
@@ -29,7 +30,7 @@ const (
 var errCallerGone = errors.New("the caller reset the stream")
 
 // Attempt implements dependency.Exchange.
-func (x *exchange) Attempt(call *resilience.Call, to upstream.Endpoint, keep int64) resilience.Result {
+func (x *exchange) Attempt(call *executor.Call, to upstream.Endpoint, keep int64) outcome.Result {
 	x.keep = keep
 	ctx := x.ctx
 	if race := call.Race(); race != nil {
@@ -51,7 +52,7 @@ func (x *exchange) Attempt(call *resilience.Call, to upstream.Endpoint, keep int
 		if result.Err == nil {
 			return result
 		}
-		if call.Enforced() && result.Outcome == resilience.Failure && result.Err.Limit != resilience.LimitCaller {
+		if call.Enforced() && result.Outcome == outcome.Failure && result.Err.Limit != outcome.LimitCaller {
 			s.conn.stop()
 		}
 		s.close(http2.ErrCodeCancel)
@@ -63,7 +64,7 @@ func (x *exchange) Attempt(call *resilience.Call, to upstream.Endpoint, keep int
 }
 
 // opening returns the request's head as the dependency is to get it now.
-func (x *exchange) opening(call *resilience.Call, to upstream.Endpoint, now time.Time) opening {
+func (x *exchange) opening(call *executor.Call, to upstream.Endpoint, now time.Time) opening {
 	o := opening{fields: x.head.fields, ends: x.head.ends, bodiless: x.call.Request.Method == http.MethodHead, wake: x.wake}
 	reduce := call.Enforced() && !call.CallerDeadline.IsZero()
 	if !reduce && to.TLS == nil && to.Authority == "" {
@@ -85,7 +86,7 @@ func (x *exchange) opening(call *resilience.Call, to upstream.Endpoint, now time
 
 // awaitResponse sends the request's body and passes interim responses on, until
 // the final one begins.
-func (x *exchange) awaitResponse(call *resilience.Call, s *stream) resilience.Result {
+func (x *exchange) awaitResponse(call *executor.Call, s *stream) outcome.Result {
 	now := call.Now()
 	began, since := now, now
 	uploading := !x.request.done
@@ -103,24 +104,24 @@ func (x *exchange) awaitResponse(call *resilience.Call, s *stream) resilience.Re
 			uploading = false
 			call.Uploaded(now.Sub(began))
 		}
-		deadline := call.Deadline(resilience.Awaiting, since)
+		deadline := call.Deadline(executor.Awaiting, since)
 		if uploading && !x.expecting() {
-			deadline = call.Deadline(resilience.Transferring, since)
+			deadline = call.Deadline(executor.Transferring, since)
 		}
 
 		h, err := s.nextHead()
 		switch {
 		case x.ctx.Err() != nil:
-			return x.interrupted(call, resilience.Abandoned(errCallerGone))
+			return x.interrupted(call, outcome.Abandoned(errCallerGone))
 		case call.Outrun():
-			return resilience.Abandoned(nil)
+			return outcome.Abandoned(nil)
 		case err != nil:
 			result := x.broken(call, err)
 			result.Unsent = unprocessed(err)
 			return result
 		case h.status() >= http.StatusOK:
-			x.accept(call, s, h, deadline.Sooner(resilience.Deadline{At: now.Add(statusPatience)}))
-			return resilience.Result{}
+			x.accept(call, s, h, deadline.Sooner(executor.Deadline{At: now.Add(statusPatience)}))
+			return outcome.Result{}
 		case h.fields != nil:
 			if x.expecting() && h.status() == http.StatusContinue {
 				since = now // it is the caller's turn
@@ -128,8 +129,8 @@ func (x *exchange) awaitResponse(call *resilience.Call, s *stream) resilience.Re
 			x.inform(h)
 		case deadline.Passed(now):
 			result := deadline.Expired()
-			if uploading && !x.expecting() && !x.request.stalled() && deadline.Limit != resilience.LimitCaller {
-				result.Outcome = resilience.Neutral // the silence is the caller's
+			if uploading && !x.expecting() && !x.request.stalled() && deadline.Limit != outcome.LimitCaller {
+				result.Outcome = outcome.Neutral // the silence is the caller's
 			}
 			return result
 		default:
@@ -140,7 +141,7 @@ func (x *exchange) awaitResponse(call *resilience.Call, s *stream) resilience.Re
 
 // dropNeedlessReplay gives up a body that was kept only in case of a refusal, once
 // the server is reading it.
-func (x *exchange) dropNeedlessReplay(call *resilience.Call, s *stream) {
+func (x *exchange) dropNeedlessReplay(call *executor.Call, s *stream) {
 	if !call.Idempotent && !call.Read && !x.request.done && !x.request.stalled() && s.peek().beingRead {
 		x.replay.Drop()
 	}
@@ -166,7 +167,7 @@ func (x *exchange) inform(h head) {
 
 // accept makes h the call's answer. A gRPC status that comes before any message
 // is part of it, and is waited for until patience if it could change the course.
-func (x *exchange) accept(call *resilience.Call, s *stream, h head, patience resilience.Deadline) {
+func (x *exchange) accept(call *executor.Call, s *stream, h head, patience executor.Deadline) {
 	x.answer.close(http2.ErrCodeCancel)
 	x.answer, x.response = s, h
 	status := h.status()

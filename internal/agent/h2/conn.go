@@ -45,6 +45,14 @@ const (
 
 var errClosed = errors.New("closed")
 
+// lostError is the failure of a stream with its whole connection, which it identifies.
+type lostError struct {
+	error
+	connection string
+}
+
+func (e lostError) Unwrap() error { return e.error }
+
 // side is what differs between a caller's connection and a dependency's. Its
 // methods are called by the reading goroutine, with the connection locked.
 type side interface {
@@ -206,7 +214,7 @@ func (c *conn) close(err error) {
 	}
 	c.err, c.retired = err, true
 	for _, s := range c.streams {
-		s.fail(fmt.Errorf("%w: %w", dependency.ErrConnectionLost, err))
+		s.fail(lostError{fmt.Errorf("%w: %w", dependency.ErrConnectionLost, err), fmt.Sprintf("%p", c)})
 	}
 	c.flush()
 	c.drained.Broadcast()

@@ -10,17 +10,18 @@ import (
 
 	"github.com/breakwater-dev/breakwater/internal/agent/dependency"
 	"github.com/breakwater-dev/breakwater/internal/agent/header"
-	"github.com/breakwater-dev/breakwater/pkg/resilience"
+	"github.com/breakwater-dev/breakwater/internal/executor"
+	"github.com/breakwater-dev/breakwater/internal/outcome"
 )
 
 // Deliver implements dependency.Exchange.
-func (x *exchange) Deliver(call *resilience.Call, marks header.List) {
+func (x *exchange) Deliver(call *executor.Call, marks header.List) {
 	x.replay.Limit(0)
 	if !x.request.stalled() {
 		x.replay.Drop()
 	}
 	if x.response.ends {
-		x.end(call, resilience.Result{})
+		x.end(call, outcome.Result{})
 	}
 	x.caller.sendHead(x.response.fields, marks, x.response.ends)
 	if !x.response.ends {
@@ -36,27 +37,27 @@ func (x *exchange) Deliver(call *resilience.Call, marks header.List) {
 	x.reset = http2.ErrCodeNo // the rest of the request is not wanted (RFC 9113, section 8.1)
 }
 
-func (x *exchange) end(call *resilience.Call, problem resilience.Result) {
+func (x *exchange) end(call *executor.Call, problem outcome.Result) {
 	x.call.End(problem)
-	if call.Enforced() && call.Result().Outcome == resilience.Failure {
+	if call.Enforced() && call.Result().Outcome == outcome.Failure {
 		x.answer.conn.stop()
 	}
 }
 
 // cutShort gives a gRPC call the status that says what happened, if it is
 // between messages. Any other call, and one that the dependency reset, is reset.
-func (x *exchange) cutShort(err *resilience.Error) {
-	explained := err.Cause == resilience.Timeout || errors.Is(err, dependency.ErrConnectionLost)
+func (x *exchange) cutShort(err *outcome.Error) {
+	explained := err.Cause == outcome.Timeout || errors.Is(err, dependency.ErrConnectionLost)
 	if x.call.Request.Kind == dependency.GRPC && explained && !x.body.stalled() && x.messages.between() {
 		x.caller.sendHead(nil, x.call.BrokenStatus(err), true)
 		x.reset = http2.ErrCodeNo
-	} else if err.Limit == resilience.LimitCaller {
+	} else if err.Limit == outcome.LimitCaller {
 		x.reset = http2.ErrCodeCancel // which gRPC clients read as their deadline
 	}
 }
 
 // copyResponse moves both directions until the response has ended.
-func (x *exchange) copyResponse(call *resilience.Call) resilience.Result {
+func (x *exchange) copyResponse(call *executor.Call) outcome.Result {
 	took := func(p *pipe) {
 		for _, piece := range p.taken {
 			x.call.Record(piece)
@@ -64,11 +65,14 @@ func (x *exchange) copyResponse(call *resilience.Call) resilience.Result {
 				x.messages.scan(piece)
 			}
 		}
+		if x.call.Request.Kind == dependency.GRPC {
+			x.call.CountMessages(dependency.Messages{Sent: x.asked.count, Received: x.messages.count}, p.ended)
+		}
 		if p.ended {
 			if len(p.trailers) > 0 || x.call.Request.Kind == dependency.GRPC {
 				x.call.Response.Trailers = trailersOf(x.response, p.trailers)
 			}
-			x.end(call, resilience.Result{})
+			x.end(call, outcome.Result{})
 		}
 	}
 	var now, since time.Time
@@ -77,20 +81,20 @@ func (x *exchange) copyResponse(call *resilience.Call) resilience.Result {
 		moved, err := x.body.move(took)
 		switch {
 		case x.body.done:
-			return resilience.Result{}
+			return outcome.Result{}
 		case x.ctx.Err() != nil:
-			return x.interrupted(call, resilience.Abandoned(errCallerGone))
+			return x.interrupted(call, outcome.Abandoned(errCallerGone))
 		case err != nil:
 			return x.broken(call, err)
 		case moved || uploaded || now.IsZero():
 			now = call.Now()
 			since = now
 		}
-		deadline := call.Deadline(resilience.Transferring, since)
+		deadline := call.Deadline(executor.Transferring, since)
 		if deadline.Passed(now) {
 			result := deadline.Expired()
 			if x.body.stalled() {
-				result.Outcome = resilience.Neutral // it is the caller that does not read
+				result.Outcome = outcome.Neutral // it is the caller that does not read
 			}
 			return result
 		}

@@ -13,7 +13,8 @@ import (
 	"github.com/breakwater-dev/breakwater/internal/agent/dependency"
 	"github.com/breakwater-dev/breakwater/internal/agent/header"
 	"github.com/breakwater-dev/breakwater/internal/agent/replay"
-	"github.com/breakwater-dev/breakwater/pkg/resilience"
+	"github.com/breakwater-dev/breakwater/internal/executor"
+	"github.com/breakwater-dev/breakwater/internal/outcome"
 )
 
 // exchange is one stream's request and answer: the dependency.Exchange of HTTP/2.
@@ -38,8 +39,9 @@ type exchange struct {
 	// answer is the stream that response came on.
 	answer   *stream
 	response head
-	body     pipe     // of the response
-	messages messages // of a gRPC response
+	body     pipe // of the response
+	// The messages of a gRPC request and response.
+	asked, messages messages
 
 	// reset is how the caller's stream ends if the call does not end well.
 	reset http2.ErrCode
@@ -110,6 +112,11 @@ func (x *exchange) moveRequest() (moved bool) {
 
 func (x *exchange) tookRequest(p *pipe) {
 	x.uploaded += int64(p.owed)
+	if x.call.Request.Kind == dependency.GRPC {
+		for _, piece := range p.taken {
+			x.asked.scan(piece)
+		}
+	}
 	x.replay.Adopt(&p.taken)
 	x.whole.Store(p.ended && len(p.trailers) == 0)
 }
@@ -117,7 +124,7 @@ func (x *exchange) tookRequest(p *pipe) {
 // interrupted is the result when a stream was reset. The caller, the agent and
 // the dependency all run timers for a gRPC deadline; whichever is first, the
 // call has timed out.
-func (x *exchange) interrupted(call *resilience.Call, otherwise resilience.Result) resilience.Result {
+func (x *exchange) interrupted(call *executor.Call, otherwise outcome.Result) outcome.Result {
 	const slack = 20 * time.Millisecond
 	deadline := call.CallersDeadline()
 	if call.Enforced() && deadline.Passed(time.Now().Add(min(slack, deadline.Length/4))) {
@@ -128,10 +135,14 @@ func (x *exchange) interrupted(call *resilience.Call, otherwise resilience.Resul
 
 // broken is the result when the dependency's stream fails. Its code is passed on
 // if the caller's has to be reset.
-func (x *exchange) broken(call *resilience.Call, err error) resilience.Result {
+func (x *exchange) broken(call *executor.Call, err error) outcome.Result {
 	reset, _ := errors.AsType[resetError](err)
 	if reset.code != http2.ErrCodeNo && reset.code != http2.ErrCodeRefusedStream {
 		x.reset = reset.code
 	}
-	return x.interrupted(call, resilience.Broken(err))
+	result := outcome.Broken(err)
+	if lost, ok := errors.AsType[lostError](err); ok {
+		result.Connection = lost.connection
+	}
+	return x.interrupted(call, result)
 }

@@ -28,6 +28,7 @@ func isGRPC(fields header.List) bool {
 type messages struct {
 	prefix int    // bytes read of the flag and the four of length
 	left   uint32 // of the message, once the prefix is whole
+	count  int    // of whole messages
 }
 
 const messagePrefix = 5
@@ -43,6 +44,7 @@ func (m *messages) scan(p []byte) {
 		}
 		if m.prefix == messagePrefix && m.left == 0 {
 			m.prefix = 0
+			m.count++
 		}
 	}
 }

@@ -7,7 +7,8 @@ import (
 	"time"
 
 	"github.com/breakwater-dev/breakwater/internal/agent/upstream"
-	"github.com/breakwater-dev/breakwater/pkg/resilience"
+	"github.com/breakwater-dev/breakwater/internal/executor"
+	"github.com/breakwater-dev/breakwater/internal/outcome"
 )
 
 // poolKey keeps calls that are not enforced on links of their own, which the
@@ -49,12 +50,12 @@ func (p *pool) tryOpen(key poolKey, o opening, now time.Time) (*stream, <-chan s
 
 // open starts a stream, or returns the failed result. ctx stands for the caller.
 // head is called anew after each wait, since it may hold a deadline.
-func (s *Server) open(ctx context.Context, call *resilience.Call, key poolKey, now time.Time, head func(now time.Time) opening) (*stream, resilience.Result) {
+func (s *Server) open(ctx context.Context, call *executor.Call, key poolKey, now time.Time, head func(now time.Time) opening) (*stream, outcome.Result) {
 	stream, dial := s.pool.tryOpen(key, head(now), now)
 	if stream != nil {
-		return stream, resilience.Result{}
+		return stream, outcome.Result{}
 	}
-	deadline := call.Deadline(resilience.Connecting, now)
+	deadline := call.Deadline(executor.Connecting, now)
 	for dial != nil {
 		select {
 		case <-dial:
@@ -66,7 +67,7 @@ func (s *Server) open(ctx context.Context, call *resilience.Call, key poolKey, n
 		now = time.Now()
 		stream, dial = s.pool.tryOpen(key, head(now), now)
 		if stream != nil {
-			return stream, resilience.Result{}
+			return stream, outcome.Result{}
 		}
 	}
 
@@ -76,14 +77,14 @@ func (s *Server) open(ctx context.Context, call *resilience.Call, key poolKey, n
 		stream = l.open(head(now), now)
 		if stream == nil {
 			l.stop()
-			result = resilience.Refused(errNoStreams)
+			result = outcome.Refused(errNoStreams)
 		}
 	}
 	s.pool.dialled(key, l)
 	return stream, result
 }
 
-func (s *Server) dial(ctx context.Context, deadline resilience.Deadline, to upstream.Endpoint) (*link, resilience.Result) {
+func (s *Server) dial(ctx context.Context, deadline executor.Deadline, to upstream.Endpoint) (*link, outcome.Result) {
 	socket, err := s.Dialer.Dial(ctx, deadline.At, to, upstream.HTTP2)
 	if err != nil {
 		return nil, upstream.Failed(ctx, deadline, err)
@@ -99,7 +100,7 @@ func (s *Server) dial(ctx context.Context, deadline resilience.Deadline, to upst
 		result.Unreachable = false // a dial alone would not show that this is over
 		return nil, result
 	}
-	return l, resilience.Result{}
+	return l, outcome.Result{}
 }
 
 // dialled ends a turn to dial, and runs the link if there is one.

@@ -13,7 +13,8 @@ import (
 	"github.com/breakwater-dev/breakwater/internal/agent/http1/wire"
 	"github.com/breakwater-dev/breakwater/internal/agent/sock"
 	"github.com/breakwater-dev/breakwater/internal/agent/upstream"
-	"github.com/breakwater-dev/breakwater/pkg/resilience"
+	"github.com/breakwater-dev/breakwater/internal/executor"
+	"github.com/breakwater-dev/breakwater/internal/outcome"
 )
 
 var (
@@ -23,7 +24,7 @@ var (
 )
 
 // Attempt implements dependency.Exchange.
-func (x *exchange) Attempt(call *resilience.Call, to upstream.Endpoint, keep int64) resilience.Result {
+func (x *exchange) Attempt(call *executor.Call, to upstream.Endpoint, keep int64) outcome.Result {
 	l, now, result := x.connectTo(call, to)
 	if l == nil {
 		return result
@@ -66,19 +67,19 @@ func (x *exchange) Attempt(call *resilience.Call, to upstream.Endpoint, keep int
 }
 
 // connectTo returns a connection and the time, or the failed result.
-func (x *exchange) connectTo(call *resilience.Call, to upstream.Endpoint) (*link, time.Time, resilience.Result) {
+func (x *exchange) connectTo(call *executor.Call, to upstream.Endpoint) (*link, time.Time, outcome.Result) {
 	c, now := x.session, call.Now()
 	if own := c.own; own != nil {
 		c.own = nil
 		if own.to == to && own.Quiet() {
-			return own, now, resilience.Result{}
+			return own, now, outcome.Result{}
 		}
 		own.Close()
 	}
 	// A retry dials, since the pool may hold more connections to the same bad pod.
 	if x.pooled && call.Attempts() == 1 {
 		if l := c.server.pool.get(to, now); l != nil {
-			return l, now, resilience.Result{}
+			return l, now, outcome.Result{}
 		}
 	}
 	conn, result := c.server.Dialer.Attempt(&x.caller.Watch, call, to, upstream.HTTP1)
@@ -89,7 +90,7 @@ func (x *exchange) connectTo(call *resilience.Call, to upstream.Endpoint) (*link
 }
 
 // awaitResponse passes interim responses on, and parses the final one into spare.
-func (x *exchange) awaitResponse(w *wait) resilience.Result {
+func (x *exchange) awaitResponse(w *wait) outcome.Result {
 	for searched := 0; ; {
 		buffered := w.on.Buffered()
 		length := wire.HeadLength(buffered, searched)
@@ -105,16 +106,16 @@ func (x *exchange) awaitResponse(w *wait) resilience.Result {
 			err = errUnasked
 		}
 		if err != nil {
-			return resilience.Broken(fmt.Errorf("invalid response: %w", err))
+			return outcome.Broken(fmt.Errorf("invalid response: %w", err))
 		}
 		if !x.spare.Interim() {
-			return resilience.Result{}
+			return outcome.Result{}
 		}
 		if w.uploading && w.expecting() && x.spare.Status == http.StatusContinue {
 			w.since = time.Now() // it is the caller's turn
 		}
 		if x.call.Interim(x.spare.Status) && x.caller.writeHead(buffered[:length], false, w.deadline().At) != nil {
-			return resilience.Abandoned(errCallerGone)
+			return outcome.Abandoned(errCallerGone)
 		}
 		w.on.Discard(length)
 		searched = 0
@@ -122,14 +123,14 @@ func (x *exchange) awaitResponse(w *wait) resilience.Result {
 }
 
 // readFailure is the result when reading from the dependency fails.
-func (w *wait) readFailure(err error) resilience.Result {
+func (w *wait) readFailure(err error) outcome.Result {
 	switch {
 	case w.finishPassed:
-		return resilience.Abandoned(err) // the dependency may have taken the caller's half-close for that
+		return outcome.Abandoned(err) // the dependency may have taken the caller's half-close for that
 	case errors.Is(err, sock.ErrBufferFull):
 		err = fmt.Errorf("invalid response: %w", header.ErrTooLarge)
 	case errors.Is(err, io.EOF) && !w.inBody:
 		err = errNoAnswer
 	}
-	return resilience.Broken(err)
+	return outcome.Broken(err)
 }

@@ -13,11 +13,12 @@ import (
 	"github.com/breakwater-dev/breakwater/internal/agent/http1/wire"
 	"github.com/breakwater-dev/breakwater/internal/agent/sock"
 	"github.com/breakwater-dev/breakwater/internal/agent/tcp"
-	"github.com/breakwater-dev/breakwater/pkg/resilience"
+	"github.com/breakwater-dev/breakwater/internal/executor"
+	"github.com/breakwater-dev/breakwater/internal/outcome"
 )
 
 // Deliver implements dependency.Exchange.
-func (x *exchange) Deliver(call *resilience.Call, marks header.List) {
+func (x *exchange) Deliver(call *executor.Call, marks header.List) {
 	x.upload.replay.Limit(0)
 	if !x.upload.running() {
 		x.upload.replay.Drop()
@@ -32,7 +33,7 @@ func (x *exchange) Deliver(call *resilience.Call, marks header.List) {
 	}
 
 	// A dependency that answered early may not have read the rest of the request.
-	reusable := x.upload.read.Load() && !x.retired && !w.finishPassed && call.Result().Outcome != resilience.Failure
+	reusable := x.upload.read.Load() && !x.retired && !w.finishPassed && call.Result().Outcome != outcome.Failure
 	x.caller.Stop()
 	x.upload.finish(dependency.UploadGrace)
 	uploaded := x.upload.stop() == uploadOver
@@ -52,30 +53,30 @@ func (x *exchange) Deliver(call *resilience.Call, marks header.List) {
 
 // copyResponse sends the head with as much of the body as came with it, and
 // then each piece as it comes.
-func (x *exchange) copyResponse(w *wait, marks header.List) resilience.Result {
+func (x *exchange) copyResponse(w *wait, marks header.List) outcome.Result {
 	from, body := x.answer, &x.response.Body
 	for head := len(x.response.Raw); ; head = 0 {
 		body.Skip(from.Unseen())
 		n, err := body.Scan(from.Buffered()[head:], x.call.Record)
 		if err != nil {
-			return resilience.Broken(err)
+			return outcome.Broken(err)
 		}
 		if body.Done() {
 			if body.HasTrailers() {
 				x.call.Response.Trailers = header.List{}
 			}
-			x.call.End(resilience.Result{})
+			x.call.End(outcome.Result{})
 		}
 		deadline := w.deadline()
 		if err := x.forward(head+n, head, marks, deadline.At); sock.Timeout(err) {
 			result := deadline.Expired()
-			result.Outcome = resilience.Neutral // it is the caller that does not read
+			result.Outcome = outcome.Neutral // it is the caller that does not read
 			return result
 		} else if err != nil {
-			return resilience.Abandoned(errCallerGone)
+			return outcome.Abandoned(errCallerGone)
 		}
 		if body.Done() {
-			return resilience.Result{}
+			return outcome.Result{}
 		}
 
 		w.since, w.unread = time.Now(), 0
@@ -84,8 +85,8 @@ func (x *exchange) copyResponse(w *wait, marks header.List) resilience.Result {
 		}
 		problem := w.fill()
 		if body.UntilClose() && problem.Err != nil && errors.Is(problem.Err, io.EOF) {
-			x.call.End(resilience.Result{})
-			return resilience.Result{}
+			x.call.End(outcome.Result{})
+			return outcome.Result{}
 		}
 		if problem.Err != nil {
 			return problem

@@ -4,7 +4,8 @@ import (
 	"time"
 
 	"github.com/breakwater-dev/breakwater/internal/agent/sock"
-	"github.com/breakwater-dev/breakwater/pkg/resilience"
+	"github.com/breakwater-dev/breakwater/internal/executor"
+	"github.com/breakwater-dev/breakwater/internal/outcome"
 )
 
 // wait reads from the dependency, and meanwhile keeps the call's deadlines and
@@ -12,7 +13,7 @@ import (
 // news, so the call's goroutine is the only one that acts.
 type wait struct {
 	*exchange
-	call *resilience.Call
+	call *executor.Call
 	on   *link
 	// since is when the request was sent or, in a body, when bytes last came.
 	since  time.Time
@@ -26,11 +27,11 @@ type wait struct {
 	finishPassed bool
 }
 
-func (w *wait) deadline() resilience.Deadline {
+func (w *wait) deadline() executor.Deadline {
 	if w.inBody || w.uploading && !w.expecting() {
-		return w.call.Deadline(resilience.Transferring, w.upload.lastMoved(w.since))
+		return w.call.Deadline(executor.Transferring, w.upload.lastMoved(w.since))
 	}
-	return w.call.Deadline(resilience.Awaiting, w.since)
+	return w.call.Deadline(executor.Awaiting, w.since)
 }
 
 // expecting reports whether the caller holds its body back for a 100 Continue,
@@ -55,22 +56,22 @@ func (w *wait) uploadEnded() {
 // firstLook is when a wait that begins with an upload looks up by itself. No
 // deadline for the answer can be sooner, so until then it need not be interrupted.
 func (w *wait) firstLook() time.Time {
-	return w.call.RuleDeadline(resilience.Awaiting, w.began).Sooner(resilience.Deadline{At: w.began.Add(patience)}).At
+	return w.call.RuleDeadline(executor.Awaiting, w.began).Sooner(executor.Deadline{At: w.began.Add(patience)}).At
 }
 
 // ask sends a whole request, and waits for as long as a prompt answer takes. The
 // rest of the wait is fill's.
-func (w *wait) ask(request []byte) resilience.Result {
+func (w *wait) ask(request []byte) outcome.Result {
 	deadline := w.deadline()
-	w.on.SetReadDeadline(deadline.Sooner(resilience.Deadline{At: w.began.Add(patience)}).At)
+	w.on.SetReadDeadline(deadline.Sooner(executor.Deadline{At: w.began.Add(patience)}).At)
 	if err := w.on.Ask(request, deadline.At); err != nil && !sock.Timeout(err) {
 		return w.readFailure(err)
 	}
-	return resilience.Result{}
+	return outcome.Result{}
 }
 
 // fill returns when the dependency has sent more, or with the result that ends the wait.
-func (w *wait) fill() resilience.Result {
+func (w *wait) fill() outcome.Result {
 	for now := w.since; ; now = time.Now() {
 		sending := w.upload.running()
 		if !sending {
@@ -83,13 +84,13 @@ func (w *wait) fill() resilience.Result {
 		wake := deadline
 		unwatched := !w.caller.Running() && w.caller.Conn != nil // a hedge has no caller to watch
 		if unwatched && !sending {
-			wake = wake.Sooner(resilience.Deadline{At: now.Add(patience)})
+			wake = wake.Sooner(executor.Deadline{At: now.Add(patience)})
 		}
 		if sending && now.Before(w.upload.quietUntil) {
-			wake = wake.Sooner(resilience.Deadline{At: w.upload.quietUntil})
+			wake = wake.Sooner(executor.Deadline{At: w.upload.quietUntil})
 		}
 		if w.uploading && w.expecting() { // the caller may stop holding back
-			wake = wake.Sooner(resilience.Deadline{At: now.Add(10 * patience)})
+			wake = wake.Sooner(executor.Deadline{At: now.Add(10 * patience)})
 		}
 		// News that comes after this interrupts the read; earlier news is seen here.
 		w.on.SetReadDeadline(wake.At)
@@ -102,7 +103,7 @@ func (w *wait) fill() resilience.Result {
 
 		err := w.on.FillFor(w.session.conn, w.unread)
 		if err == nil {
-			return resilience.Result{}
+			return outcome.Result{}
 		}
 		if !sock.Timeout(err) {
 			return w.readFailure(err)
@@ -113,27 +114,27 @@ func (w *wait) fill() resilience.Result {
 	}
 }
 
-func (w *wait) attendCaller() resilience.Result {
+func (w *wait) attendCaller() outcome.Result {
 	switch {
 	case w.upload.state.Load() == callerFailed:
-		return resilience.Abandoned(w.upload.err)
+		return outcome.Abandoned(w.upload.err)
 	case w.caller.Gone():
-		return resilience.Abandoned(errCallerGone)
+		return outcome.Abandoned(errCallerGone)
 	case w.caller.finished.Load() && !w.finishPassed && !w.upload.running():
 		w.finishPassed = true
 		w.on.CloseWrite()
 		if w.inBody && w.caller.hasLeft() {
 			// Free its place, but pass on whatever still comes, in case it does listen.
-			w.exchange.call.End(resilience.Abandoned(errCallerGone))
+			w.exchange.call.End(outcome.Abandoned(errCallerGone))
 		}
 	}
-	return resilience.Result{}
+	return outcome.Result{}
 }
 
-func (w *wait) expired(deadline resilience.Deadline) resilience.Result {
+func (w *wait) expired(deadline executor.Deadline) outcome.Result {
 	result := deadline.Expired()
 	if w.upload.state.Load() == awaitingCaller && !w.expecting() {
-		result.Outcome = resilience.Neutral // the silence is the caller's
+		result.Outcome = outcome.Neutral // the silence is the caller's
 	}
 	return result
 }

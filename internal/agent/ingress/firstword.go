@@ -8,7 +8,7 @@ import (
 
 	"github.com/breakwater-dev/breakwater/internal/agent/sock"
 	"github.com/breakwater-dev/breakwater/internal/agent/upstream"
-	"github.com/breakwater-dev/breakwater/pkg/resilience"
+	"github.com/breakwater-dev/breakwater/internal/rule"
 )
 
 const (
@@ -66,7 +66,7 @@ func (h *Handler) race(caller *sock.Conn, to upstream.Endpoint) (*sock.Conn, boo
 	if errors.Is(err, io.EOF) {
 		select {
 		case <-listening:
-		case <-time.After(resilience.DefaultConnectTimeout):
+		case <-time.After(rule.DefaultConnectTimeout):
 		}
 	}
 	callerSpoke()
@@ -92,7 +92,7 @@ func (h *Handler) race(caller *sock.Conn, to upstream.Endpoint) (*sock.Conn, boo
 // dialPatiently outlasts a short outage, which a caller that is only slow to
 // send its request would have been retried through.
 func (h *Handler) dialPatiently(ctx context.Context, to upstream.Endpoint) (*sock.Conn, error) {
-	deadline := time.Now().Add(resilience.DefaultConnectTimeout)
+	deadline := time.Now().Add(rule.DefaultConnectTimeout)
 	for {
 		conn, err := h.dialer.Dial(ctx, deadline, to, "")
 		if err == nil || time.Until(deadline) < redialAfter {

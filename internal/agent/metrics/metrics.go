@@ -1,5 +1,5 @@
 // Package metrics defines what the agent exports to Prometheus. Labels come
-// from policies and from fixed sets, never from traffic.
+// from policies and from fixed sets, but for a bounded number of gRPC methods.
 package metrics
 
 import (
@@ -11,7 +11,9 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 
-	"github.com/breakwater-dev/breakwater/pkg/resilience"
+	"github.com/breakwater-dev/breakwater/internal/breaker"
+	"github.com/breakwater-dev/breakwater/internal/executor"
+	"github.com/breakwater-dev/breakwater/internal/outcome"
 )
 
 const namespace = "breakwater"
@@ -46,7 +48,7 @@ func NewRegistry(snapshot func() Snapshot) *Registry {
 	r.hedges = counter("hedges_total", "Calls whose first attempt was slow enough to be hedged.", "route", "result")
 	r.faults = counter("faults_total", "Attempts that an injected fault struck.", "route", "kind")
 	r.ejections = counter("ejections_total", "Times that a pod of a balanced Service was left out.", "cause")
-	r.transitions = counter("breaker_transitions_total", "Changes of a breaker's state.", "to")
+	r.transitions = counter("breaker_transitions_total", "Changes of a breaker's state. Only routes and gRPC methods have an operation.", "operation", "to")
 	r.duration = prometheus.NewHistogramVec(prometheus.HistogramOpts{
 		Namespace: namespace, Name: "call_duration_seconds",
 		Help:    "Duration of admitted calls, with queueing and retries. A stream counts until it is established.",
@@ -58,8 +60,8 @@ func NewRegistry(snapshot func() Snapshot) *Registry {
 }
 
 // Transition counts a breaker's move.
-func (r *Registry) Transition(policy, dependency string, to resilience.State) {
-	r.transitions.WithLabelValues(policy, dependency, to.String()).Inc()
+func (r *Registry) Transition(policy, dependency string, to breaker.Status) {
+	r.transitions.WithLabelValues(policy, dependency, to.Label, to.State.String()).Inc()
 }
 
 // Forget removes a dependency's series.
@@ -81,7 +83,7 @@ type Route struct {
 
 	// Every call touches these, so they are looked up once.
 	once          sync.Once
-	calls         [3]prometheus.Counter // by resilience.Outcome
+	calls         [3]prometheus.Counter // by outcome.Outcome
 	rejected      prometheus.Counter
 	duration      prometheus.Observer
 	lastRejection atomic.Pointer[rejections]
@@ -93,8 +95,8 @@ func (r *Registry) Route(policy, dependency, name string) *Route {
 }
 
 func (r *Route) resolve() {
-	for _, outcome := range []resilience.Outcome{resilience.Neutral, resilience.Success, resilience.Failure} {
-		r.calls[outcome] = r.series(r.registry.calls, outcome.String())
+	for _, result := range []outcome.Outcome{outcome.Neutral, outcome.Success, outcome.Failure} {
+		r.calls[result] = r.series(r.registry.calls, result.String())
 	}
 	r.rejected = r.series(r.registry.calls, "rejected")
 	r.duration = r.registry.duration.WithLabelValues(r.policy, r.dependency, r.name)
@@ -110,14 +112,14 @@ func (r *Route) Forget() {
 }
 
 // Ended counts a call that was admitted.
-func (r *Route) Ended(outcome resilience.Outcome, took time.Duration) {
+func (r *Route) Ended(result outcome.Outcome, took time.Duration) {
 	r.once.Do(r.resolve)
-	r.calls[outcome].Inc()
+	r.calls[result].Inc()
 	r.duration.Observe(took.Seconds())
 }
 
 // Rejected counts a call that was not.
-func (r *Route) Rejected(cause resilience.Cause) {
+func (r *Route) Rejected(cause outcome.Cause) {
 	r.once.Do(r.resolve)
 	r.rejected.Inc()
 	last := r.lastRejection.Load()
@@ -129,7 +131,7 @@ func (r *Route) Rejected(cause resilience.Cause) {
 }
 
 type rejections struct {
-	cause resilience.Cause
+	cause outcome.Cause
 	prometheus.Counter
 }
 
@@ -137,23 +139,23 @@ type rejections struct {
 func (r *Route) Retried() { r.registry.retries.WithLabelValues(r.policy, r.dependency, r.name).Inc() }
 
 // Skipped counts a retry that was not made.
-func (r *Route) Skipped(reason resilience.Skip) { r.series(r.registry.skips, string(reason)).Inc() }
+func (r *Route) Skipped(reason executor.Skip) { r.series(r.registry.skips, string(reason)).Inc() }
 
 // Hedged counts a call whose hedge was due.
-func (r *Route) Hedged(result resilience.Hedged) { r.series(r.registry.hedges, string(result)).Inc() }
+func (r *Route) Hedged(result executor.Hedged) { r.series(r.registry.hedges, string(result)).Inc() }
 
 // Struck counts an attempt that met an injected fault.
 func (r *Route) Struck(kind string) { r.series(r.registry.faults, kind).Inc() }
 
 // TimedOut counts a wait that the limit ended.
-func (r *Route) TimedOut(limit resilience.Limit) {
+func (r *Route) TimedOut(limit outcome.Limit) {
 	r.series(r.registry.timeouts, strings.TrimPrefix(string(limit), "timeouts.")).Inc()
 }
 
 // FellBack counts an answer from a fallback.
-func (r *Route) FellBack(kind resilience.Fallback) {
+func (r *Route) FellBack(kind executor.Fallback) {
 	r.series(r.registry.fallbacks, string(kind)).Inc()
 }
 
 // Observed counts an error that Observe mode withheld.
-func (r *Route) Observed(cause resilience.Cause) { r.series(r.registry.observed, string(cause)).Inc() }
+func (r *Route) Observed(cause outcome.Cause) { r.series(r.registry.observed, string(cause)).Inc() }

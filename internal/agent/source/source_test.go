@@ -130,7 +130,7 @@ func TestFileIsReloadedAndABadOneLeavesTheLastGood(t *testing.T) {
 		for _, step := range []struct{ content, policies, fault string }{
 			{document("a", "2"), "a@2", ""}, // the same size and time as the first
 			{"", "a@2", "agent.conf: document is empty"},
-			{`{"version":1,"polic`, "a@2", "unexpected EOF"},
+			{`{"version":1,"polic`, "a@2", "unexpected end"},
 			{`{"version":99}`, "a@2", "versions up to"},
 			{document("a", "2"), "a@2", ""},
 			{document("b", "1"), "b@1", ""},

@@ -9,7 +9,8 @@ import (
 	"time"
 
 	"github.com/breakwater-dev/breakwater/internal/agent/sock"
-	"github.com/breakwater-dev/breakwater/pkg/resilience"
+	"github.com/breakwater-dev/breakwater/internal/executor"
+	"github.com/breakwater-dev/breakwater/internal/outcome"
 )
 
 // lastWords is how long what a peer sent before its reset may take to pass on.
@@ -22,7 +23,7 @@ const lastWords = 5 * time.Second
 // If the call's limits run out, timedOut is called, and the connections are
 // reset unless the call is only observed. With queries, the response timeout
 // bounds the dependency's silence after the caller has written.
-func Relay(caller, upstream *sock.Conn, call *resilience.Call, queries bool, timedOut func(resilience.Result)) {
+func Relay(caller, upstream *sock.Conn, call *executor.Call, queries bool, timedOut func(outcome.Result)) {
 	r := &relay{caller: caller, upstream: upstream, began: time.Now()}
 	caller.SetReadDeadline(time.Time{})
 	upstream.SetReadDeadline(time.Time{})
@@ -30,7 +31,7 @@ func Relay(caller, upstream *sock.Conn, call *resilience.Call, queries bool, tim
 	var watching, asking sync.WaitGroup
 	finished := make(chan struct{})
 	queries = queries && call.Timeouts.Response > 0
-	r.watched = call.Mode() != resilience.Bypass && (queries || call.Timeouts.StreamIdle > 0)
+	r.watched = call.Mode != executor.Bypass && (queries || call.Timeouts.StreamIdle > 0)
 	if r.watched {
 		watching.Go(func() { r.watch(call, queries, finished, timedOut) })
 	}
@@ -114,16 +115,16 @@ func (r *relay) note(from *sock.Conn) {
 }
 
 // watch enforces the timeouts from outside, so that copying sets no deadline.
-func (r *relay) watch(call *resilience.Call, queries bool, finished <-chan struct{}, timedOut func(resilience.Result)) {
+func (r *relay) watch(call *executor.Call, queries bool, finished <-chan struct{}, timedOut func(outcome.Result)) {
 	for {
 		now := time.Now()
-		deadline := call.RuleDeadline(resilience.Transferring, r.began.Add(time.Duration(r.moved.Load())))
+		deadline := call.RuleDeadline(executor.Transferring, r.began.Add(time.Duration(r.moved.Load())))
 		if queries {
 			asked := now // at the earliest
 			if since := r.asked.Load(); since != 0 {
 				asked = r.began.Add(time.Duration(since))
 			}
-			deadline = deadline.Sooner(call.RuleDeadline(resilience.Querying, asked))
+			deadline = deadline.Sooner(call.RuleDeadline(executor.Querying, asked))
 		}
 		if deadline.Passed(now) {
 			timedOut(deadline.Expired())

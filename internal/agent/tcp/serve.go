@@ -7,7 +7,8 @@ import (
 	"github.com/breakwater-dev/breakwater/internal/agent/header"
 	"github.com/breakwater-dev/breakwater/internal/agent/sock"
 	"github.com/breakwater-dev/breakwater/internal/agent/upstream"
-	"github.com/breakwater-dev/breakwater/pkg/resilience"
+	"github.com/breakwater-dev/breakwater/internal/executor"
+	"github.com/breakwater-dev/breakwater/internal/outcome"
 )
 
 // Handshake is how a caller that asked for a tunnel is told of the result.
@@ -40,7 +41,7 @@ type exchange struct {
 	watch sock.Watch
 }
 
-func (x *exchange) Attempt(call *resilience.Call, to upstream.Endpoint, _ int64) (result resilience.Result) {
+func (x *exchange) Attempt(call *executor.Call, to upstream.Endpoint, _ int64) (result outcome.Result) {
 	if x.Dialled == nil {
 		x.Dialled, result = x.Dialer.Attempt(&x.watch, call, to, "")
 	}
@@ -51,7 +52,7 @@ func (x *exchange) Replayable() bool { return true }
 
 func (x *exchange) SetAside() { x.dropDialled() }
 
-func (x *exchange) Deliver(call *resilience.Call, marks header.List) {
+func (x *exchange) Deliver(call *executor.Call, marks header.List) {
 	x.watch.Stop()
 	if x.Handshake != nil {
 		x.Handshake.Accept(marks)

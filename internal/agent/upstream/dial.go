@@ -13,7 +13,8 @@ import (
 
 	"github.com/breakwater-dev/breakwater/internal/agent/resolve"
 	"github.com/breakwater-dev/breakwater/internal/agent/sock"
-	"github.com/breakwater-dev/breakwater/pkg/resilience"
+	"github.com/breakwater-dev/breakwater/internal/executor"
+	"github.com/breakwater-dev/breakwater/internal/outcome"
 )
 
 const (
@@ -59,27 +60,27 @@ type Dialer struct {
 //
 // The first dial goes on if the caller leaves. Its own connect has succeeded, so
 // what it wrote before it closed would have arrived without the agent.
-func (d *Dialer) Attempt(caller *sock.Watch, call *resilience.Call, to Endpoint, protocol string) (*sock.Conn, resilience.Result) {
+func (d *Dialer) Attempt(caller *sock.Watch, call *executor.Call, to Endpoint, protocol string) (*sock.Conn, outcome.Result) {
 	ctx := context.Background()
 	if race := call.Race(); race != nil {
 		ctx = race
 	} else if call.Attempts() > 1 {
 		ctx = caller.Start()
 	}
-	deadline := call.Deadline(resilience.Connecting, time.Now())
+	deadline := call.Deadline(executor.Connecting, time.Now())
 	conn, err := d.Dial(ctx, deadline.At, to, protocol)
 	if err == nil {
-		return conn, resilience.Result{}
+		return conn, outcome.Result{}
 	}
 	return nil, Failed(ctx, deadline, err)
 }
 
 // Failed is the result of a wait for a connection that ended with err.
-func Failed(ctx context.Context, deadline resilience.Deadline, err error) resilience.Result {
-	result := resilience.DialFailed(err)
+func Failed(ctx context.Context, deadline executor.Deadline, err error) outcome.Result {
+	result := outcome.DialFailed(err)
 	switch {
 	case ctx.Err() != nil:
-		result = resilience.Abandoned(ctx.Err())
+		result = outcome.Abandoned(ctx.Err())
 	case deadline.Passed(time.Now()):
 		result = deadline.Expired()
 		result.Unreachable = true

@@ -7,8 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/breakwater-dev/breakwater/api/v1alpha1"
-	"github.com/breakwater-dev/breakwater/internal/render"
+	"github.com/breakwater-dev/breakwater/internal/cli/plugin/override"
 )
 
 // A completion that fails offers nothing: a shell has nowhere to show an error.
@@ -58,7 +57,7 @@ func (s *session) completeDependency(cmd *cobra.Command, args []string, typed st
 	if err != nil {
 		return offer(nil, typed)
 	}
-	return offer(append(render.DependencyNames(&f.policies[0]), v1alpha1.OverrideAll), typed)
+	return offer(override.Subjects(&f.policies[0]), typed)
 }
 
 // completePod offers the pods that have an agent and a policy.

@@ -27,7 +27,7 @@ func (w *switcher) register(cmd *cobra.Command) {
 
 func newOverrideCommand(s *session, verb string, state agentconfig.OverrideState, short string) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   verb + " POLICY DEPENDENCY|all",
+		Use:   verb + " POLICY DEPENDENCY[/ROUTE]|all",
 		Short: short,
 		Long: short + `. The override is an annotation on
 the policy, which Argo CD and Flux leave alone. Each agent ends it by its own clock.`,
@@ -61,8 +61,8 @@ the policy, which Argo CD and Flux leave alone. Each agent ends it by its own cl
 
 func newResetCommand(s *session) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:               "reset POLICY [DEPENDENCY]",
-		Short:             "End a dependency's override, or all of a policy's",
+		Use:               "reset POLICY [DEPENDENCY[/ROUTE]]",
+		Short:             "End the overrides of a route or a dependency, or all of a policy's",
 		Example:           "  kubectl breakwater reset checkout reviews",
 		Args:              arguments(1, 2),
 		ValidArgsFunction: s.completeDependency,

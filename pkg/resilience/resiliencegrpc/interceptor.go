@@ -15,8 +15,11 @@ import (
 	"google.golang.org/grpc/peer"
 	"google.golang.org/grpc/status"
 
+	"github.com/breakwater-dev/breakwater/internal/breaker"
+	"github.com/breakwater-dev/breakwater/internal/classify"
+	"github.com/breakwater-dev/breakwater/internal/executor"
+	"github.com/breakwater-dev/breakwater/internal/outcome"
 	"github.com/breakwater-dev/breakwater/pkg/resilience"
-	"github.com/breakwater-dev/breakwater/pkg/resilience/classify"
 )
 
 // Interceptor protects the calls of a connection to one dependency. Pass Unary
@@ -48,43 +51,9 @@ func (i *Interceptor) Unary(ctx context.Context, method string, request, reply a
 	return x.answer
 }
 
-// Stream is a grpc.StreamClientInterceptor. A stream passes the breaker, holds a
-// bulkhead place while it lasts, and counts by its final status. It is retried
-// only while it cannot be opened, and has no timeout but its context's.
-func (i *Interceptor) Stream(ctx context.Context, desc *grpc.StreamDesc, conn *grpc.ClientConn, method string, open grpc.Streamer, options ...grpc.CallOption) (grpc.ClientStream, error) {
-	var (
-		stream   grpc.ClientStream
-		finished chan error
-	)
-	x := i.newExchange(ctx, method)
-	x.call.Timeouts = resilience.Timeouts{}
-	x.send = func(ctx context.Context, _ ...grpc.CallOption) (err error) {
-		ended := make(chan error, 1)
-		finished = ended
-		stream, err = open(ctx, desc, conn, method, append(slices.Clip(options), grpc.OnFinish(func(err error) { ended <- err }))...)
-		return err
-	}
-	if err := i.Guard.Executor().Run(ctx, &x.call, x); err != nil {
-		return nil, statusError{err}
-	}
-	if x.answer != nil {
-		x.call.End(x.call.Result())
-		return nil, x.answer
-	}
-	go func() {
-		select {
-		case err := <-finished:
-			x.call.End(x.judge(err, nil))
-		case <-ctx.Done():
-			x.call.End(x.judge(status.FromContextError(ctx.Err()).Err(), nil))
-		}
-	}()
-	return stream, nil
-}
-
-// exchange is the resilience.Work of one call.
+// exchange is the executor.Work of one call.
 type exchange struct {
-	call   resilience.Call
+	call   executor.Call
 	ctx    context.Context
 	rules  *classify.Rules
 	send   func(context.Context, ...grpc.CallOption) error
@@ -99,11 +68,13 @@ func (i *Interceptor) newExchange(ctx context.Context, method string) *exchange 
 			outgoing, _ := metadata.FromOutgoingContext(ctx)
 			return first(outgoing)(name)
 		})
-	return &exchange{call: i.Guard.NewCall(ctx, idempotent), ctx: ctx, rules: rules}
+	x, guard := &exchange{ctx: ctx, rules: rules}, i.Guard.Executor()
+	guard.Prepare(ctx, &x.call, breaker.Subject{Operation: guard.Operations.GRPC(method)}, idempotent)
+	return x
 }
 
-func (x *exchange) Attempt(call *resilience.Call) resilience.Result {
-	deadline := call.Deadline(resilience.Awaiting, time.Now())
+func (x *exchange) Attempt(call *executor.Call) outcome.Result {
+	deadline := call.Deadline(executor.Awaiting, time.Now())
 	ctx, cancel := deadline.Context(x.ctx) // a stream's is x.ctx itself
 	defer cancel()
 	var (
@@ -114,14 +85,14 @@ func (x *exchange) Attempt(call *resilience.Call) resilience.Result {
 
 	// Without a peer, no connection was ever given the call.
 	unsent := err != nil && server.Addr == nil
-	result := x.judge(err, trailers)
+	result := x.judge(err, &server, trailers)
 	switch code := status.Code(err); {
 	case result.Err != nil:
 	// The server has the deadline too, and may be the first to notice it.
 	case code == codes.DeadlineExceeded && deadline.Passed(time.Now().Add(deadline.Length/100)):
 		result = deadline.Expired()
 	case code == codes.Unavailable && unsent:
-		result = resilience.DialFailed(err)
+		result = outcome.DialFailed(err)
 	default:
 		x.answer = err
 	}
@@ -129,16 +100,25 @@ func (x *exchange) Attempt(call *resilience.Call) resilience.Result {
 	return result
 }
 
-func (x *exchange) judge(err error, trailers metadata.MD) resilience.Result {
+// judge says what a status means. server may be nil.
+func (x *exchange) judge(err error, server *peer.Peer, trailers metadata.MD) outcome.Result {
 	code := status.Code(err)
 	if code == codes.Canceled && x.ctx.Err() != nil {
-		return resilience.Abandoned(x.ctx.Err())
+		return outcome.Abandoned(x.ctx.Err())
 	}
-	return x.rules.GRPC(int(code), first(trailers))
+	result := x.rules.GRPC(int(code), first(trailers))
+	// A status that the server sent before any message comes with a content type.
+	if code == codes.Unavailable && len(trailers) == 0 && server != nil && server.LocalAddr != nil {
+		result.Connection = server.LocalAddr.String()
+	}
+	if deadline := x.call.CallersDeadline(); code == codes.DeadlineExceeded && x.call.Subject.Lasting && deadline.Passed(time.Now()) {
+		return deadline.Expired()
+	}
+	return result
 }
 
-func (*exchange) Replayable() bool                          { return true }
-func (*exchange) Retrying(resilience.Result, time.Duration) {}
+func (*exchange) Replayable() bool                       { return true }
+func (*exchange) Retrying(outcome.Result, time.Duration) {}
 
 func first(fields metadata.MD) classify.Field {
 	return func(name string) string {
@@ -150,14 +130,14 @@ func first(fields metadata.MD) classify.Field {
 }
 
 // statusError gives an error of the executor's a gRPC status.
-type statusError struct{ err *resilience.Error }
+type statusError struct{ err *outcome.Error }
 
 func (e statusError) Error() string { return e.GRPCStatus().Err().Error() }
 func (e statusError) Unwrap() error { return e.err }
 
 func (e statusError) GRPCStatus() *status.Status {
 	code := codes.Code(classify.GRPCCode(e.err.Cause))
-	if e.err.Cause == resilience.Cancelled {
+	if e.err.Cause == outcome.Cancelled {
 		code = status.FromContextError(e.err.Err).Code()
 	}
 	return status.New(code, e.err.Error())

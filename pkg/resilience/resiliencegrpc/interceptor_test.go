@@ -16,6 +16,7 @@ import (
 	health "google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/status"
 
+	"github.com/breakwater-dev/breakwater/internal/executor"
 	"github.com/breakwater-dev/breakwater/pkg/resilience"
 	"github.com/breakwater-dev/breakwater/pkg/resilience/resiliencegrpc"
 )
@@ -76,7 +77,7 @@ func ExampleInterceptor() {
 	// Output: SERVING <nil> after 2 calls
 }
 
-func connect(t *testing.T, address string, idempotent ...string) (health.HealthClient, *resilience.Executor) {
+func connect(t *testing.T, address string, idempotent ...string) (health.HealthClient, *executor.Guard) {
 	t.Helper()
 	policy := resilience.DefaultPolicy()
 	policy.Retry.InitialDelay, policy.Timeouts.Response, policy.Breaker.ConsecutiveFailures = time.Millisecond, time.Second, 1

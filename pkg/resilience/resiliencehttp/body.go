@@ -7,7 +7,8 @@ import (
 	"net/http"
 	"sync"
 
-	"github.com/breakwater-dev/breakwater/pkg/resilience"
+	"github.com/breakwater-dev/breakwater/internal/executor"
+	"github.com/breakwater-dev/breakwater/internal/outcome"
 )
 
 var errTakenBack = errors.New("the request's body went to another attempt")
@@ -104,13 +105,13 @@ func newResponseBody(body io.ReadCloser, w *watch) io.ReadCloser {
 }
 
 func (b *responseBody) Read(p []byte) (int, error) {
-	b.watch.enter(resilience.Transferring)
+	b.watch.enter(executor.Transferring)
 	n, err := b.ReadCloser.Read(p)
 	switch {
 	case err == nil:
 		b.watch.pause()
 	case errors.Is(err, io.EOF):
-		b.watch.finish(resilience.Result{})
+		b.watch.finish(outcome.Result{})
 	default:
 		problem := b.watch.failure(err, false)
 		b.watch.finish(problem)
@@ -121,7 +122,7 @@ func (b *responseBody) Read(p []byte) (int, error) {
 
 func (b *responseBody) Close() error {
 	// First, or a read that the close interrupts would count as the dependency's failure.
-	b.watch.finish(resilience.Result{})
+	b.watch.finish(outcome.Result{})
 	defer b.watch.cancel(nil)
 	return b.ReadCloser.Close()
 }

@@ -5,16 +5,17 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/breakwater-dev/breakwater/pkg/resilience"
-	"github.com/breakwater-dev/breakwater/pkg/resilience/classify"
+	"github.com/breakwater-dev/breakwater/internal/classify"
+	"github.com/breakwater-dev/breakwater/internal/executor"
+	"github.com/breakwater-dev/breakwater/internal/outcome"
 )
 
-// exchange is the resilience.Work of one request.
+// exchange is the executor.Work of one request.
 type exchange struct {
 	base    http.RoundTripper
 	rules   *classify.Rules
 	request *http.Request
-	call    resilience.Call
+	call    executor.Call
 	upload  *requestBody // of the last attempt, if it had one
 
 	// The latest response, and the watch of its attempt.
@@ -22,27 +23,27 @@ type exchange struct {
 	watch    *watch
 }
 
-func (x *exchange) Attempt(call *resilience.Call) resilience.Result {
+func (x *exchange) Attempt(call *executor.Call) outcome.Result {
 	w := newWatch(x.request.Context(), call)
 	request := x.request.WithContext(w.traced())
 	if hasBody(request) {
 		body, err := x.nextBody()
 		if err != nil {
 			w.cancel(nil)
-			return resilience.Abandoned(err)
+			return outcome.Abandoned(err)
 		}
 		x.upload = &requestBody{source: body, watch: w}
 		request.Body = x.upload
 	}
 
-	w.enter(resilience.Awaiting)
+	w.enter(executor.Awaiting)
 	response, err := x.base.RoundTrip(request) //nolint:bodyclose // It is dropped or returned.
 	unsent := w.answered()
 	if err != nil {
 		defer w.cancel(nil)
 		result := w.failure(err, unsent)
 		if x.upload.failed() {
-			result = resilience.Abandoned(err)
+			result = outcome.Abandoned(err)
 		}
 		return result
 	}
@@ -66,7 +67,7 @@ func (x *exchange) Replayable() bool {
 	return !hasBody(x.request) || x.request.GetBody != nil || x.upload.takeBack()
 }
 
-func (*exchange) Retrying(resilience.Result, time.Duration) {}
+func (*exchange) Retrying(outcome.Result, time.Duration) {}
 
 // dropAnswer closes the response unread, which also retires its connection.
 func (x *exchange) dropAnswer() {

@@ -7,8 +7,10 @@ import (
 	"mime"
 	"net/http"
 
+	"github.com/breakwater-dev/breakwater/internal/breaker"
+	"github.com/breakwater-dev/breakwater/internal/classify"
+	"github.com/breakwater-dev/breakwater/internal/outcome"
 	"github.com/breakwater-dev/breakwater/pkg/resilience"
-	"github.com/breakwater-dev/breakwater/pkg/resilience/classify"
 )
 
 // Transport is an http.RoundTripper for calls to one dependency.
@@ -30,8 +32,11 @@ var defaultRules = classify.Default()
 // RoundTrip implements http.RoundTripper.
 func (t *Transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	x := &exchange{base: cmp.Or(t.Base, http.DefaultTransport), rules: cmp.Or(t.Rules, &defaultRules), request: request}
-	x.call = t.Guard.NewCall(request.Context(), x.rules.Idempotent(cmp.Or(request.Method, http.MethodGet), request.Header.Get))
-	err := t.Guard.Executor().Run(request.Context(), &x.call, x)
+	guard, method := t.Guard.Executor(), cmp.Or(request.Method, http.MethodGet)
+	subject := breaker.Subject{Address: request.URL.Host, Target: request.URL.RequestURI()}
+	subject.Operation = guard.Operations.HTTP(method, subject.Target)
+	guard.Prepare(request.Context(), &x.call, subject, x.rules.Idempotent(method, request.Header.Get))
+	err := guard.Run(request.Context(), &x.call, x)
 	x.upload.release(request)
 	if err != nil {
 		x.dropAnswer()
@@ -49,8 +54,10 @@ func (t *Transport) RoundTrip(request *http.Request) (*http.Response, error) {
 		call.End(call.Result())
 		x.watch.cancel(nil)
 		return response, nil
-	case mediaType == classify.EventStream && call.Result().Outcome == resilience.Success:
+	case mediaType == classify.EventStream && call.Result().Outcome == outcome.Success:
 		call.Establish()
+	default:
+		call.BeginBody(response.ContentLength >= 0)
 	}
 	response.Body = newResponseBody(response.Body, x.watch)
 	return response, nil

@@ -157,7 +157,7 @@ func TestTheLastRealResponseReturns(t *testing.T) {
 }
 
 func TestFailuresOpenTheBreakerAndTheCallersOwnDoNot(t *testing.T) {
-	f := newFixture(t, nil, func(_ int32, w http.ResponseWriter, r *http.Request) {
+	f := newFixture(t, func(p *resilience.Policy) { p.Breaker.Strategy = resilience.Classic }, func(_ int32, w http.ResponseWriter, r *http.Request) {
 		_, _ = io.ReadAll(r.Body)
 		w.Header().Set("Content-Length", "10") // and no body
 	})

@@ -7,7 +7,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/breakwater-dev/breakwater/pkg/resilience"
+	"github.com/breakwater-dev/breakwater/internal/executor"
+	"github.com/breakwater-dev/breakwater/internal/outcome"
 )
 
 var errExpired = errors.New("a timeout of the resilience policy expired")
@@ -20,8 +21,8 @@ type watch struct {
 
 	// mu guards the rest, and the call while the transport's goroutines may report.
 	mu       sync.Mutex
-	call     *resilience.Call
-	deadline resilience.Deadline
+	call     *executor.Call
+	deadline executor.Deadline
 	timer    *time.Timer
 	// A transport that reports neither may have sent the request.
 	dialling, connected bool
@@ -30,7 +31,7 @@ type watch struct {
 	over bool
 }
 
-func newWatch(caller context.Context, call *resilience.Call) *watch {
+func newWatch(caller context.Context, call *executor.Call) *watch {
 	w := &watch{caller: caller, call: call}
 	w.ctx, w.cancel = context.WithCancelCause(caller)
 	return w
@@ -38,26 +39,26 @@ func newWatch(caller context.Context, call *resilience.Call) *watch {
 
 func (w *watch) traced() context.Context {
 	return httptrace.WithClientTrace(w.ctx, &httptrace.ClientTrace{
-		GetConn:      func(string) { w.report(resilience.Connecting, func() { w.dialling = true }) },
-		GotConn:      func(httptrace.GotConnInfo) { w.report(resilience.Awaiting, func() { w.connected = true }) },
-		WroteRequest: func(httptrace.WroteRequestInfo) { w.report(resilience.Awaiting, w.endUpload) },
+		GetConn:      func(string) { w.report(executor.Connecting, func() { w.dialling = true }) },
+		GotConn:      func(httptrace.GotConnInfo) { w.report(executor.Awaiting, func() { w.connected = true }) },
+		WroteRequest: func(httptrace.WroteRequestInfo) { w.report(executor.Awaiting, w.endUpload) },
 	})
 }
 
 // report is how the transport's goroutines move the attempt to a phase.
-func (w *watch) report(phase resilience.Phase, note func()) {
+func (w *watch) report(phase executor.Phase, note func()) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if !w.over {
 		note()
 		w.arm(phase)
-	} else if w.timer != nil && phase == resilience.Transferring {
+	} else if w.timer != nil && phase == executor.Transferring {
 		w.arm(phase) // an upload that goes on keeps the answer from being idle
 	}
 }
 
 func (w *watch) uploading() {
-	w.report(resilience.Transferring, func() {
+	w.report(executor.Transferring, func() {
 		if w.uploadBegan.IsZero() {
 			w.uploadBegan = time.Now()
 		}
@@ -71,20 +72,20 @@ func (w *watch) endUpload() {
 	}
 }
 
-func (w *watch) enter(phase resilience.Phase) {
+func (w *watch) enter(phase executor.Phase) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.arm(phase)
 }
 
-func (w *watch) arm(phase resilience.Phase) {
+func (w *watch) arm(phase executor.Phase) {
 	if w.ctx.Err() != nil {
 		return // deadline stays the one that passed
 	}
 	w.disarm()
 	// The caller's own deadline ends the context by itself.
 	w.deadline = w.call.Deadline(phase, time.Now())
-	if !w.deadline.At.IsZero() && w.deadline.Limit != resilience.LimitCaller {
+	if !w.deadline.At.IsZero() && w.deadline.Limit != outcome.LimitCaller {
 		w.timer = time.AfterFunc(time.Until(w.deadline.At), func() { w.cancel(errExpired) })
 	}
 }
@@ -108,17 +109,17 @@ func (w *watch) answered() (unsent bool) {
 }
 
 // failure is the result of an attempt, or of its body, that ended with err.
-func (w *watch) failure(err error, unsent bool) resilience.Result {
+func (w *watch) failure(err error, unsent bool) outcome.Result {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	result := resilience.Broken(err)
+	result := outcome.Broken(err)
 	switch {
 	case w.caller.Err() != nil:
-		return resilience.Abandoned(w.caller.Err())
+		return outcome.Abandoned(w.caller.Err())
 	case errors.Is(context.Cause(w.ctx), errExpired):
 		result = w.deadline.Expired()
 	case unsent:
-		result = resilience.DialFailed(err)
+		result = outcome.DialFailed(err)
 	}
 	result.Unsent = unsent
 	return result
@@ -132,7 +133,7 @@ func (w *watch) pause() {
 }
 
 // finish ends the call with its answer's body.
-func (w *watch) finish(problem resilience.Result) {
+func (w *watch) finish(problem outcome.Result) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.disarm()

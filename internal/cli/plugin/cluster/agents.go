@@ -68,6 +68,11 @@ func (c *Client) Scrape(ctx context.Context, agents []types.NamespacedName) []tr
 				sample.Series, err = traffic.Parse(body)
 				return err
 			})
+			if sample.Degraded() {
+				if state, err := c.state(ctx, pod); err == nil { // the counts are of use without it
+					sample.AddState(state)
+				}
+			}
 			return nil
 		})
 	}
@@ -76,8 +81,12 @@ func (c *Client) Scrape(ctx context.Context, agents []types.NamespacedName) []tr
 }
 
 // State returns what a pod's agent reports.
-func (c *Client) State(ctx context.Context, pod *corev1.Pod) (state agentconfig.State, err error) {
-	err = c.askAgent(ctx, types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name}, "state", func(body io.Reader) error {
+func (c *Client) State(ctx context.Context, pod *corev1.Pod) (agentconfig.State, error) {
+	return c.state(ctx, types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name})
+}
+
+func (c *Client) state(ctx context.Context, pod types.NamespacedName) (state agentconfig.State, err error) {
+	err = c.askAgent(ctx, pod, "state", func(body io.Reader) error {
 		return json.NewDecoder(body).Decode(&state)
 	})
 	return state, err

@@ -12,14 +12,15 @@ import (
 
 	"github.com/breakwater-dev/breakwater/api/v1alpha1"
 	"github.com/breakwater-dev/breakwater/internal/agentconfig"
+	"github.com/breakwater-dev/breakwater/internal/rule"
 )
 
 // None stands for a limit or a feature that is off.
 const None = "none"
 
 // Duration writes a duration as a policy would: "5m", not "5m0s".
-func Duration[D ~int64](d D) string {
-	text := time.Duration(d).String()
+func Duration(d time.Duration) string {
+	text := d.String()
 	for _, whole := range []string{"m0s", "h0m"} {
 		if strings.HasSuffix(text, whole) {
 			text = text[:len(text)-2]
@@ -29,11 +30,19 @@ func Duration[D ~int64](d D) string {
 }
 
 // Limit is Duration for a timeout, where zero means that there is none.
-func Limit(d agentconfig.Duration) string {
+func Limit(d time.Duration) string {
 	if d == 0 {
 		return None
 	}
 	return Duration(d)
+}
+
+// Places writes a bulkhead's limit.
+func Places(limit int) string {
+	if limit == rule.Unlimited {
+		return None
+	}
+	return strconv.Itoa(limit)
 }
 
 // Count writes "1 pod" or "2 pods".
@@ -100,7 +109,7 @@ func Writes(methods []string) []string {
 func Number(n float64) string { return strconv.FormatFloat(n, 'f', -1, 64) }
 
 // Fault describes an injected fault.
-func Fault(fault agentconfig.Fault) string {
+func Fault(fault rule.Fault) string {
 	effect := fmt.Sprint("status ", fault.Status)
 	if fault.Delay > 0 {
 		effect = "a delay of " + Duration(fault.Delay)

@@ -4,6 +4,7 @@
 package explain
 
 import (
+	"cmp"
 	"fmt"
 	"net/netip"
 	"slices"
@@ -80,6 +81,7 @@ func (c *Caller) Explain(call Call) Explanation {
 			route = &spec.Routes[i]
 			e.Match.Route, e.Match.RouteMatch = route.Name, display.Match(*route)
 		}
+		e.Match.Override = cmp.Or(route.Override, spec.Override)
 		e.Match.Repeatable = match.Idempotent(route, call.Method, call.fields)
 	}
 	if slices.Contains(invalid, policy.Name) {

@@ -12,7 +12,7 @@ import (
 
 // essential fields are shown even where nobody has set them.
 var essential = []string{
-	"timeouts.connect", "timeouts.response", "timeouts.total", "retry.maxAttempts", "circuitBreaker.failureRatePercent",
+	"timeouts.connect", "timeouts.response", "timeouts.total", "retry.maxAttempts", "circuitBreaker.strategy", "circuitBreaker.failureRatePercent",
 	"circuitBreaker.slowCallDuration", "circuitBreaker.openDuration", "bulkhead.maxConcurrent",
 }
 

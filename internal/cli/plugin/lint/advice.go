@@ -13,7 +13,7 @@ import (
 	"github.com/breakwater-dev/breakwater/internal/agentconfig"
 	"github.com/breakwater-dev/breakwater/internal/cli/plugin/display"
 	"github.com/breakwater-dev/breakwater/internal/render"
-	"github.com/breakwater-dev/breakwater/pkg/resilience"
+	"github.com/breakwater-dev/breakwater/internal/rule"
 )
 
 var dependencies = field.NewPath("spec", "dependencies")
@@ -73,7 +73,7 @@ func attemptsThatCannotFit(rules agentconfig.Rules, chosen choices, at *field.Pa
 			fit, attempts, display.Duration(total))}
 	}
 	deliberate := chosen.attempts && (chosen.response || chosen.total) || chosen.response && chosen.total
-	if fit := attemptsWithin(rules, time.Duration(response)); fit < attempts && deliberate {
+	if fit := attemptsWithin(rules, response); fit < attempts && deliberate {
 		return []remark{say(at, "if attempts time out after %s, only %d of %d can start within timeouts.total %s: raise that, or lower timeouts.response or retry.maxAttempts",
 			display.Duration(response), fit, attempts, display.Duration(total))}
 	}
@@ -83,8 +83,8 @@ func attemptsThatCannotFit(rules agentconfig.Rules, chosen choices, at *field.Pa
 // attemptsWithin counts those that start within the total timeout if each takes
 // that long and no delay has jitter.
 func attemptsWithin(rules agentconfig.Rules, each time.Duration) int {
-	retry := resilience.RetryConfig{InitialDelay: time.Duration(rules.Retry.InitialDelay), MaxDelay: time.Duration(rules.Retry.MaxDelay), Multiplier: rules.Retry.Multiplier}
-	left := time.Duration(rules.Timeouts.Total)
+	retry, left := rules.Retry.Retry, rules.Timeouts.Total
+	retry.JitterPercent = 0
 	for n := 1; n < rules.Retry.MaxAttempts; n++ {
 		if left = max(0, left-each) - retry.Delay(n-1); left <= 0 {
 			return n
@@ -112,7 +112,7 @@ func sweepingOptIn(route agentconfig.Route, at *field.Path) []remark {
 	return nil
 }
 
-func injectedFault(written *v1alpha1.Fault, fault agentconfig.Fault, now time.Time, at *field.Path) []remark {
+func injectedFault(written *v1alpha1.Fault, fault rule.Fault, now time.Time, at *field.Path) []remark {
 	switch {
 	case written == nil || fault.Percent == 0:
 		return nil

@@ -11,6 +11,7 @@ import (
 	"github.com/breakwater-dev/breakwater/internal/agentconfig"
 	"github.com/breakwater-dev/breakwater/internal/cli/plugin/display"
 	"github.com/breakwater-dev/breakwater/internal/render"
+	"github.com/breakwater-dev/breakwater/internal/rule"
 )
 
 // Matrix holds each dependency's row, followed by those of its routes.
@@ -31,19 +32,27 @@ type Row struct {
 	Protocol v1alpha1.Protocol `json:"protocol"`
 	Tier     v1alpha1.Tier     `json:"tier"`
 
-	Timeouts agentconfig.Timeouts `json:"timeouts"`
+	Timeouts rule.Timeouts `json:"timeouts"`
 	// GRPCTimeouts replace Timeouts on gRPC calls.
-	GRPCTimeouts agentconfig.Timeouts  `json:"grpcTimeouts,omitzero"`
-	Retry        agentconfig.Retry     `json:"retry"`
-	Idempotent   bool                  `json:"idempotent,omitempty"`
-	Streaming    bool                  `json:"streaming,omitempty"`
-	Breaker      agentconfig.Breaker   `json:"circuitBreaker"`
-	Bulkhead     agentconfig.Bulkhead  `json:"bulkhead"`
-	Hedge        agentconfig.Hedge     `json:"hedge,omitzero"`
-	Fault        agentconfig.Fault     `json:"fault,omitzero"`
-	RateLimit    agentconfig.RateLimit `json:"rateLimit,omitzero"`
-	Balanced     bool                  `json:"balanced,omitempty"`
-	Fallback     agentconfig.Fallback  `json:"fallback,omitzero"`
+	GRPCTimeouts rule.Timeouts       `json:"grpcTimeouts,omitzero"`
+	Retry        agentconfig.Retry   `json:"retry"`
+	Idempotent   bool                `json:"idempotent,omitempty"`
+	Streaming    bool                `json:"streaming,omitempty"`
+	Breaker      agentconfig.Breaker `json:"circuitBreaker"`
+	// OwnBreaker says that a route does not share its dependency's.
+	OwnBreaker bool                 `json:"ownCircuitBreaker,omitempty"`
+	Bulkhead   rule.Bulkhead        `json:"bulkhead"`
+	Hedge      rule.Hedge           `json:"hedge,omitzero"`
+	Fault      rule.Fault           `json:"fault,omitzero"`
+	RateLimit  rule.RateLimit       `json:"rateLimit,omitzero"`
+	Balanced   bool                 `json:"balanced,omitempty"`
+	Fallback   agentconfig.Fallback `json:"fallback,omitzero"`
+}
+
+// MarshalJSON writes the rules as an agent's document does.
+func (m *Matrix) MarshalJSON() ([]byte, error) {
+	type plain Matrix
+	return agentconfig.Marshal((*plain)(m))
 }
 
 // Services holds Services by name.
@@ -70,12 +79,13 @@ func (m *Matrix) add(policy *v1alpha1.ResiliencePolicy, written *v1alpha1.Depend
 	}
 	row.setRules(dep.Rules)
 	if dep.TCP {
-		row.Timeouts, row.GRPCTimeouts = dep.ConnectionTimeouts, agentconfig.Timeouts{}
+		row.Timeouts, row.GRPCTimeouts = dep.ConnectionTimeouts, rule.Timeouts{}
 	}
 	m.Rows = append(m.Rows, row)
 	for _, route := range dep.Routes {
 		row.Route, row.Match, row.Idempotent, row.Streaming = route.Name, display.Match(route), route.Idempotent, route.Streaming
 		row.setRules(route.Rules)
+		row.Breaker, row.OwnBreaker = *cmp.Or(route.Breaker, &dep.Breaker), route.Breaker != nil
 		m.Rows = append(m.Rows, row)
 	}
 }

@@ -28,7 +28,7 @@ func TestMarkdownHasEffectiveValuesAndKeepsTextAsText(t *testing.T) {
 | --- | --- | --- | --- | --- | --- | --- | --- | --- | --- |
 | pay | pay.shop:80 | Critical | 500ms | 1s | 3s | 3, also PUT | 30% in 1m or 2 in a row or 80% over 1s, open 30s | 5 + 20 queued | failover |
 | └ odd | /a\|\<b\>\*\_\[c\](d) |  | 500ms | 1s | 9s | 3, writes too |  |  | failover |
-| cdn | \*.cdn.test:443 (TCP) | Standard | 2s | none | 15s | 3 | none | 1024 | none |
+| cdn | \*.cdn.test:443 (TCP) | Standard | 2s | none | 15s | 3 | none | none | none |
 `
 	if got := example(t).Markdown(); got != want {
 		t.Errorf("got\n%swant\n%s", got, want)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/breakwater-dev/breakwater/api/v1alpha1"
 	"github.com/breakwater-dev/breakwater/internal/cli/plugin/display"
+	"github.com/breakwater-dev/breakwater/internal/rule"
 )
 
 var headings = []string{"Dependency", "Target", "Tier", "Connect", "Response", "Total", "Attempts", "Breaker", "Bulkhead", "Fallback"}
@@ -19,6 +20,9 @@ func (r *Row) cells() []string {
 	switch {
 	case r.Route != "":
 		name, target, tier, breaker, bulkhead = "└ "+r.Route, r.Match, "", "", ""
+		if r.OwnBreaker {
+			breaker = r.breaker()
+		}
 	case r.Protocol == v1alpha1.ProtocolTCP:
 		target += " (TCP)"
 	}
@@ -81,13 +85,19 @@ func (r *Row) breaker() string {
 	if b.FleetQuorumPercent > 0 {
 		text += fmt.Sprintf(" or %d%% of pods", b.FleetQuorumPercent)
 	}
+	if b.Strategy == rule.Adaptive {
+		return "adaptive, " + text
+	}
 	return text + ", open " + display.Duration(b.OpenDuration)
 }
 
 func (r *Row) bulkhead() string {
-	text := strconv.Itoa(r.Bulkhead.MaxConcurrent)
-	if r.Bulkhead.MinConcurrent > 0 {
-		text = fmt.Sprintf("%d to %s", r.Bulkhead.MinConcurrent, text)
+	text := display.Places(r.Bulkhead.MaxConcurrent)
+	switch least := r.Bulkhead.MinConcurrent; {
+	case least > 0 && text == display.None:
+		text = fmt.Sprintf("%d or more", least)
+	case least > 0:
+		text = fmt.Sprintf("%d to %s", least, text)
 	}
 	if r.Bulkhead.QueueSize > 0 {
 		text += fmt.Sprintf(" + %d queued", r.Bulkhead.QueueSize)

@@ -3,10 +3,14 @@
 package override
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
+
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/breakwater-dev/breakwater/api/v1alpha1"
 	"github.com/breakwater-dev/breakwater/internal/agentconfig"
@@ -20,37 +24,39 @@ const FieldManager = "breakwater-override"
 // Annotations is a change to a policy's annotations. A nil value removes one.
 type Annotations = map[string]*string
 
-// Set returns the change that gives a dependency, or all, an override. The
-// override of all replaces those of single dependencies, which would outrank it.
-func Set(policy *v1alpha1.ResiliencePolicy, dependency string, override agentconfig.Override) (Annotations, error) {
-	change := Annotations{}
-	if dependency == v1alpha1.OverrideAll {
-		change = removeAll(policy)
-	} else if err := checkName(policy, dependency); err != nil {
+// Set returns the change that gives a subject an override: a dependency, a route as
+// "dependency/route", or all. It replaces the narrower ones, which would outrank it.
+func Set(policy *v1alpha1.ResiliencePolicy, subject string, override agentconfig.Override) (Annotations, error) {
+	if err := checkName(policy, subject); err != nil {
 		return nil, err
 	}
-	change[v1alpha1.OverridePrefix+dependency] = new(render.OverrideValue(override))
+	change := removeWithin(policy, subject)
+	change[annotation(subject)] = new(render.OverrideValue(override))
 	return change, nil
 }
 
-// Reset returns the change that ends the overrides of a dependency, or of all.
+// Reset returns the change that ends the overrides of a subject, and those within it.
 // It is empty if there are none.
-func Reset(policy *v1alpha1.ResiliencePolicy, dependency string, now time.Time) (Annotations, error) {
-	if dependency == v1alpha1.OverrideAll {
-		return removeAll(policy), nil
-	}
-	change, key := Annotations{}, v1alpha1.OverridePrefix+dependency
-	if _, set := policy.Annotations[key]; set {
-		change[key] = nil // even if the dependency has since been removed
-	} else if err := checkName(policy, dependency); err != nil {
+func Reset(policy *v1alpha1.ResiliencePolicy, subject string, now time.Time) (Annotations, error) {
+	change := removeWithin(policy, subject)
+	// An annotation is removed even if its subject has since been.
+	if err := checkName(policy, subject); err != nil && len(change) == 0 {
 		return nil, err
+	}
+	dependency, _, isRoute := strings.Cut(subject, "/")
+	if subject == v1alpha1.OverrideAll {
+		return change, nil
+	}
+	rest := policy.DeepCopy()
+	maps.DeleteFunc(rest.Annotations, func(key, _ string) bool { _, removed := change[key]; return removed })
+	remaining := render.Overrides(rest, now)
+	_, covered := remaining[dependency]
+	if isRoute && covered && len(change) == 0 {
+		return nil, fmt.Errorf("route %s has no override of its own: reset %s", subject, dependency)
 	}
 
 	// An override of all gives way to one for each of the other dependencies.
-	rest := policy.DeepCopy()
-	delete(rest.Annotations, key)
-	remaining := render.Overrides(rest, now)
-	if _, covered := remaining[dependency]; covered {
+	if covered && !isRoute {
 		change[v1alpha1.OverridePrefix+v1alpha1.OverrideAll] = nil
 		delete(remaining, dependency)
 		for name, override := range remaining {
@@ -60,26 +66,64 @@ func Reset(policy *v1alpha1.ResiliencePolicy, dependency string, now time.Time) 
 	return change, nil
 }
 
-func removeAll(policy *v1alpha1.ResiliencePolicy) Annotations {
+// annotation returns the name of the one that holds a subject's override.
+func annotation(subject string) string {
+	if dependency, route, isRoute := strings.Cut(subject, "/"); isRoute {
+		subject = render.RouteOverrideName(dependency, route)
+	}
+	return v1alpha1.OverridePrefix + subject
+}
+
+// removeWithin returns the change that removes a subject's annotation, and those of
+// the dependencies and routes within it.
+func removeWithin(policy *v1alpha1.ResiliencePolicy, subject string) Annotations {
+	keys := []string{annotation(subject)}
+	for _, route := range render.RouteNames(policy, subject) {
+		if !slices.Contains(render.DependencyNames(policy), render.RouteOverrideName(subject, route)) {
+			keys = append(keys, annotation(subject+"/"+route))
+		}
+	}
 	change := Annotations{}
 	for key := range policy.Annotations {
-		if strings.HasPrefix(key, v1alpha1.OverridePrefix) {
+		if slices.Contains(keys, key) || subject == v1alpha1.OverrideAll && strings.HasPrefix(key, v1alpha1.OverridePrefix) {
 			change[key] = nil
 		}
 	}
 	return change
 }
 
-func checkName(policy *v1alpha1.ResiliencePolicy, dependency string) error {
-	names := render.DependencyNames(policy)
-	if slices.Contains(names, dependency) {
-		return nil
+// Subjects lists what a policy can have overrides for.
+func Subjects(policy *v1alpha1.ResiliencePolicy) (subjects []string) {
+	for _, dependency := range render.DependencyNames(policy) {
+		subjects = append(subjects, dependency)
+		for _, route := range render.RouteNames(policy, dependency) {
+			subjects = append(subjects, dependency+"/"+route)
+		}
 	}
-	return fmt.Errorf("policy %s has no dependency %q: name one of %s", policy.Name, dependency, strings.Join(append(names, v1alpha1.OverrideAll), ", "))
+	return append(subjects, v1alpha1.OverrideAll)
 }
 
-// Effect says what an override does to the calls to a dependency, or to all.
-func Effect(policy *v1alpha1.ResiliencePolicy, dependency string, state agentconfig.OverrideState) string {
+func checkName(policy *v1alpha1.ResiliencePolicy, subject string) error {
+	names := append(render.DependencyNames(policy), v1alpha1.OverrideAll)
+	dependency, route, isRoute := strings.Cut(subject, "/")
+	routes, joined := render.RouteNames(policy, dependency), render.RouteOverrideName(dependency, route)
+	switch {
+	case !slices.Contains(names, dependency):
+		return fmt.Errorf("policy %s has no dependency %q: name one of %s", policy.Name, dependency, strings.Join(names, ", "))
+	case !isRoute:
+		return nil
+	case !slices.Contains(routes, route):
+		return fmt.Errorf("dependency %s has no route %q: its routes are %s", dependency, route, cmp.Or(strings.Join(routes, ", "), "none"))
+	case slices.Contains(names, joined):
+		return fmt.Errorf("the annotation for route %s is that of dependency %s: rename one of them", subject, joined)
+	case len(validation.IsQualifiedName(annotation(subject))) > 0:
+		return fmt.Errorf("%q is longer than the 63 characters of an annotation's name: shorten the route's name", joined)
+	}
+	return nil
+}
+
+// Effect says what an override does to the calls to a subject.
+func Effect(policy *v1alpha1.ResiliencePolicy, subject string, state agentconfig.OverrideState) string {
 	switch {
 	case policy.Spec.Mode == v1alpha1.ModeObserve:
 		return "The policy is in Observe mode, so no call changes."
@@ -88,8 +132,10 @@ func Effect(policy *v1alpha1.ResiliencePolicy, dependency string, state agentcon
 	case state == agentconfig.OverrideBypass:
 		return "Calls go through with no timeout, retry, breaker, bulkhead or fallback."
 	}
+	dependency, route, isRoute := strings.Cut(subject, "/")
 	for i := range policy.Spec.Dependencies {
-		dep := &policy.Spec.Dependencies[i]
+		dep := policy.Spec.Dependencies[i].DeepCopy()
+		dep.Routes = slices.DeleteFunc(dep.Routes, func(r v1alpha1.Route) bool { return isRoute && string(r.Name) != route })
 		named := dependency == v1alpha1.OverrideAll || dependency == string(dep.Name)
 		if named && render.HasFallback(dep) {
 			return "Calls get their fallback at once, and fail where none applies."

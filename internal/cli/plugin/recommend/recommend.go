@@ -11,6 +11,7 @@ import (
 	"github.com/breakwater-dev/breakwater/internal/cli/plugin/display"
 	"github.com/breakwater-dev/breakwater/internal/cli/plugin/traffic"
 	"github.com/breakwater-dev/breakwater/internal/render"
+	"github.com/breakwater-dev/breakwater/internal/rule"
 )
 
 // DefaultMinCalls is the fewest calls of which a 99.9th percentile says anything.
@@ -149,7 +150,7 @@ func (a *adviser) adviseBulkhead(peak float64) {
 	}
 	if limit := int(min(max(headroom*peak, float64(floor)), mostConcurrent)); limit != a.spec.Bulkhead.MaxConcurrent {
 		a.Changes = append(a.Changes, Change{
-			Why:        fmt.Sprintf("%s: at most %.0f at once in one pod, so bulkhead.maxConcurrent %d → %d", a.spec.Name, peak, a.spec.Bulkhead.MaxConcurrent, limit),
+			Why:        fmt.Sprintf("%s: at most %.0f at once in one pod, so bulkhead.maxConcurrent %s → %d", a.spec.Name, peak, display.Places(a.spec.Bulkhead.MaxConcurrent), limit),
 			Operations: set(a.dependencyPlace(), "bulkhead", a.written.Bulkhead != v1alpha1.Bulkhead{}, "maxConcurrent", limit),
 		})
 	}
@@ -157,9 +158,9 @@ func (a *adviser) adviseBulkhead(peak float64) {
 
 // adviseResponse reports whether it changed the timeout. inherits says that the
 // patch would change it anyway, by way of the dependency's.
-func (a *adviser) adviseResponse(what string, at place, written v1alpha1.Timeouts, now agentconfig.Timeouts, counts traffic.Counts, inherits bool) bool {
+func (a *adviser) adviseResponse(what string, at place, written v1alpha1.Timeouts, now rule.Timeouts, counts traffic.Counts, inherits bool) bool {
 	limit, why := a.response(now, counts)
-	change := func(limit agentconfig.Duration, why string) {
+	change := func(limit time.Duration, why string) {
 		a.Changes = append(a.Changes, Change{Why: what + ": " + why, Operations: set(at, "timeouts", written != v1alpha1.Timeouts{}, "response", display.Duration(limit))})
 	}
 	switch {
@@ -180,7 +181,7 @@ func (a *adviser) adviseResponse(what string, at place, written v1alpha1.Timeout
 }
 
 // response returns a timeout and its grounds, or zero and why there is none.
-func (a *adviser) response(now agentconfig.Timeouts, counts traffic.Counts) (agentconfig.Duration, string) {
+func (a *adviser) response(now rule.Timeouts, counts traffic.Counts) (time.Duration, string) {
 	if why := a.distrust(counts); why != "" {
 		return 0, why
 	}
@@ -190,7 +191,7 @@ func (a *adviser) response(now agentconfig.Timeouts, counts traffic.Counts) (age
 	}
 	within := time.Duration(tail.AtMost * float64(time.Second))
 	grounds := fmt.Sprintf("99.9%% of %.0f calls took at most %s", counts.Latency.Total(), display.Duration(within))
-	limit := agentconfig.Duration(max(leastResponse, headroom*within))
+	limit := max(leastResponse, headroom*within)
 	if now.TotalIncludesBodies && limit > now.Total {
 		return 0, fmt.Sprintf("%s, which leaves no headroom within timeouts.total %s", grounds, display.Duration(now.Total))
 	}

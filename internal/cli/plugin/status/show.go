@@ -3,6 +3,7 @@ package status
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"reflect"
 	"slices"
 	"strings"
@@ -85,6 +86,7 @@ func (p *Policy) show(screen *display.Screen, now time.Time) {
 		}
 		table.Add(display.Plain.Text(dep.Name), display.Plain.Text(dep.Target), display.Plain.Text(string(dep.Tier)), display.Breaker(dep.State),
 			display.Plain.Text(dep.share()), display.Plain.Text(age), enforcement.Text(string(dep.Enforcement)), display.Warning.Text(dep.note(now)))
+		dep.addParts(table, now)
 	}
 	screen.Table(table)
 
@@ -93,6 +95,27 @@ func (p *Policy) show(screen *display.Screen, now time.Time) {
 		for part := range strings.SplitSeq(problem.Message, "; ") {
 			screen.Line(display.Plain.Text("    " + part))
 		}
+	}
+}
+
+// addParts adds a row for each operation or address that is not closed, and for each
+// route that has an override.
+func (d *Dependency) addParts(table *display.Table, now time.Time) {
+	var none display.Text
+	add := func(name string, state v1alpha1.BreakerState, pods, note string) {
+		table.Add(display.Plain.Text("└ "+name), none, none, display.Breaker(state), display.Plain.Text(pods), none, none, display.Warning.Text(note))
+	}
+	overrides := maps.Clone(d.RouteOverrides)
+	for _, part := range d.Breakers {
+		note := part.Reason
+		if override, ok := overrides[part.Operation]; ok {
+			note = display.Override(override, now)
+			delete(overrides, part.Operation)
+		}
+		add(part.Name(), part.State, fmt.Sprintf("%d/%d", part.Pods, d.Pods.Closed+d.Pods.HalfOpen+d.Pods.Open), note)
+	}
+	for _, route := range slices.Sorted(maps.Keys(overrides)) {
+		add(route, "", "", display.Override(overrides[route], now))
 	}
 }
 
@@ -110,7 +133,7 @@ func (d *Dependency) note(now time.Time) string {
 	switch {
 	case d.Override != nil:
 		notes = append(notes, display.Override(*d.Override, now))
-	case d.State != v1alpha1.BreakerClosed:
+	case d.State != v1alpha1.BreakerClosed && len(d.Breakers) == 0:
 		notes = append(notes, d.Reason)
 	}
 	if d.Pods.OpenedByFleet > 0 {

@@ -52,6 +52,8 @@ type Dependency struct {
 	Target   string                `json:"target,omitempty"`
 	Tier     v1alpha1.Tier         `json:"tier,omitempty"`
 	Override *agentconfig.Override `json:"override,omitempty"`
+	// RouteOverrides holds those that routes have of their own, by route.
+	RouteOverrides map[string]agentconfig.Override `json:"routeOverrides,omitempty"`
 }
 
 // Of returns the report on some policies.
@@ -115,6 +117,14 @@ func dependencies(policy *v1alpha1.ResiliencePolicy, now time.Time) (deps []Depe
 		}
 		if override, ok := overrides[name]; ok {
 			dep.Override = &override
+		}
+		for _, route := range render.RouteNames(policy, name) {
+			if override, ok := overrides[render.RouteOverrideName(name, route)]; ok {
+				if dep.RouteOverrides == nil {
+					dep.RouteOverrides = map[string]agentconfig.Override{}
+				}
+				dep.RouteOverrides[route] = override
+			}
 		}
 		deps = append(deps, dep)
 	}

@@ -3,6 +3,7 @@ package top
 import (
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/breakwater-dev/breakwater/internal/cli/plugin/display"
 )
@@ -14,7 +15,7 @@ var numeric = []string{"CALLS/S", "ERRORS", "P50", "P99", "IN-FLIGHT", "TIMEOUTS
 
 // Show writes the report as a table. The policy has a column only if there are several.
 func (r Report) Show(screen *display.Screen) {
-	table := &display.Table{Indent: 2, Headings: append([]string{"POLICY", "DEPENDENCY", "ROUTE", "POD", "BREAKER"}, numeric...), Numeric: numeric}
+	table := &display.Table{Indent: 2, Headings: slices.Concat([]string{"POLICY", "DEPENDENCY", "ROUTE", "POD", "BREAKER"}, numeric, []string{"TRIPPED"}), Numeric: numeric}
 	several := slices.ContainsFunc(r.Rows, func(row Row) bool { return row.Namespace != r.Rows[0].Namespace || row.Policy != r.Rows[0].Policy })
 	for _, row := range r.Rows {
 		var policy, inFlight display.Text
@@ -29,9 +30,19 @@ func (r Report) Show(screen *display.Screen) {
 		}
 		table.Add(policy, display.Bold.Text(row.Dependency), display.Plain.Text(row.Route), display.Plain.Text(row.Pod), display.Breaker(row.Breaker),
 			rate(row.Calls, display.Plain), share(row.Errors, row.Calls-row.Rejections), latency(row.P50), latency(row.P99), inFlight,
-			rate(row.Timeouts, display.Bad), rate(row.Retries, display.Warning), rate(row.Rejections, display.Bad), rate(row.Fallbacks, display.Warning))
+			rate(row.Timeouts, display.Bad), rate(row.Retries, display.Warning), rate(row.Rejections, display.Bad), rate(row.Fallbacks, display.Warning),
+			tripped(row.Tripped))
 	}
 	screen.Table(table)
+}
+
+// tripped names the first few operations and addresses.
+func tripped(names []string) display.Text {
+	const most = 3
+	if len(names) > most {
+		return display.Bad.Textf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
+	}
+	return display.Bad.Text(strings.Join(names, ", "))
 }
 
 var nothing = display.Faint.Text("-")

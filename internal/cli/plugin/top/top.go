@@ -45,6 +45,8 @@ type Row struct {
 	// dependency, so a route has neither.
 	Breaker  v1alpha1.BreakerState `json:"breaker,omitempty"`
 	InFlight int                   `json:"inFlight"`
+	// Tripped names the operations and addresses whose breakers are not closed.
+	Tripped []string `json:"tripped,omitempty"`
 
 	Calls      float64 `json:"callsPerSecond"`
 	Errors     float64 `json:"errorsPerSecond"`
@@ -87,6 +89,7 @@ func Compare(before, after []traffic.Sample, policies []v1alpha1.ResiliencePolic
 			sum, was := sums[subject], cmp.Or(then.Series[key], &traffic.Series{})
 			sum.Add(series.Since(was.Counts), 1/now.Time.Sub(then.Time).Seconds())
 			sum.Breaker, sum.InFlight = max(sum.Breaker, series.Breaker), sum.InFlight+series.InFlight
+			sum.Tripped = append(sum.Tripped, series.Tripped...)
 		}
 	}
 	for subject, sum := range sums {
@@ -117,6 +120,7 @@ func newRow(subject Subject, sum *traffic.Series) Row {
 	}
 	if subject.Route == "" {
 		row.Breaker = v1alpha1.BreakerState(sum.Breaker.String())
+		row.Tripped = slices.Compact(slices.Sorted(slices.Values(sum.Tripped)))
 	}
 	return row
 }

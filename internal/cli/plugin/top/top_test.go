@@ -9,9 +9,9 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/breakwater-dev/breakwater/api/v1alpha1"
+	"github.com/breakwater-dev/breakwater/internal/breaker"
 	"github.com/breakwater-dev/breakwater/internal/cli/plugin/display"
 	"github.com/breakwater-dev/breakwater/internal/cli/plugin/traffic"
-	"github.com/breakwater-dev/breakwater/pkg/resilience"
 )
 
 var checkout = []v1alpha1.ResiliencePolicy{{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "checkout"}}}
@@ -56,7 +56,7 @@ func TestTheWorstComesFirst(t *testing.T) {
 		"b-hung":   {Gauges: traffic.Gauges{InFlight: 9}},
 		"c-slow":   {Counts: traffic.Counts{Calls: 2, Latency: traffic.Histogram{1: 0, 3: 2}}},
 		"d-flaky":  {Counts: traffic.Counts{Calls: 20, Failures: 5, Retries: 8, Timeouts: 3, Latency: traffic.Histogram{0.1: 20}}},
-		"e-cutoff": {Counts: traffic.Counts{Calls: 6, Rejections: 6, Fallbacks: 6}, Gauges: traffic.Gauges{Breaker: resilience.Open}},
+		"e-cutoff": {Counts: traffic.Counts{Calls: 6, Rejections: 6, Fallbacks: 6}, Gauges: traffic.Gauges{Breaker: breaker.Open}},
 	})
 	const want = `  DEPENDENCY  BREAKER  CALLS/S  ERRORS    P50    P99  IN-FLIGHT  TIMEOUTS/S  RETRIES/S  REJECTED/S  FALLBACKS/S
   e-cutoff    Open         3.0       -      -      -          0           -          -         3.0          3.0

@@ -12,7 +12,9 @@ import (
 	"github.com/prometheus/common/model"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/breakwater-dev/breakwater/pkg/resilience"
+	"github.com/breakwater-dev/breakwater/internal/agentconfig"
+	"github.com/breakwater-dev/breakwater/internal/breaker"
+	"github.com/breakwater-dev/breakwater/internal/outcome"
 )
 
 // Sample is one reading of one agent.
@@ -36,7 +38,10 @@ type Series struct {
 
 // Gauges are a dependency's state at one moment.
 type Gauges struct {
-	Breaker resilience.State
+	Breaker breaker.State
+	// Tripped names the operations and addresses whose breakers are not closed. Metrics
+	// hold no path, so it comes from AddState.
+	Tripped []string
 	// InFlight calls hold a place in the bulkhead or wait for one. Peak is the
 	// most that there have been.
 	InFlight, Peak float64
@@ -47,7 +52,7 @@ var readers = map[string]func(*Series, *dto.Metric){
 	"breakwater_calls_total": func(s *Series, m *dto.Metric) {
 		s.Calls += value(m)
 		switch label(m, "outcome") {
-		case resilience.Failure.String():
+		case outcome.Failure.String():
 			s.Failures += value(m)
 		case "rejected":
 			s.Rejections += value(m)
@@ -56,7 +61,7 @@ var readers = map[string]func(*Series, *dto.Metric){
 	"breakwater_retries_total":   func(s *Series, m *dto.Metric) { s.Retries += value(m) },
 	"breakwater_timeouts_total":  func(s *Series, m *dto.Metric) { s.Timeouts += value(m) },
 	"breakwater_fallbacks_total": func(s *Series, m *dto.Metric) { s.Fallbacks += value(m) },
-	"breakwater_breaker_state":   func(s *Series, m *dto.Metric) { s.Breaker = resilience.State(min(value(m), float64(resilience.Open))) },
+	"breakwater_breaker_state":   func(s *Series, m *dto.Metric) { s.Breaker = breaker.State(min(value(m), float64(breaker.Open))) },
 	"breakwater_bulkhead_in_use": func(s *Series, m *dto.Metric) { s.InFlight += value(m) },
 	"breakwater_bulkhead_queued": func(s *Series, m *dto.Metric) { s.InFlight += value(m) },
 	"breakwater_bulkhead_peak":   func(s *Series, m *dto.Metric) { s.Peak = value(m) },
@@ -90,6 +95,29 @@ func Parse(r io.Reader) (map[Key]*Series, error) {
 		}
 	}
 	return series, nil
+}
+
+// Degraded reports whether some breaker is not closed.
+func (s *Sample) Degraded() bool {
+	for _, series := range s.Series {
+		if series.Breaker != breaker.Closed {
+			return true
+		}
+	}
+	return false
+}
+
+// AddState takes from an agent's state what its metrics lack.
+func (s *Sample) AddState(state agentconfig.State) {
+	for _, policy := range state.Policies {
+		for _, dep := range policy.Dependencies {
+			if series := s.Series[Key{Policy: policy.Name, Dependency: dep.Name}]; series != nil {
+				for _, part := range dep.Breakers {
+					series.Tripped = append(series.Tripped, part.Name())
+				}
+			}
+		}
+	}
 }
 
 func label(metric *dto.Metric, name string) string {

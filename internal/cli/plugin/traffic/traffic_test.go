@@ -12,25 +12,27 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/breakwater-dev/breakwater/internal/agent/metrics"
-	"github.com/breakwater-dev/breakwater/pkg/resilience"
+	"github.com/breakwater-dev/breakwater/internal/breaker"
+	"github.com/breakwater-dev/breakwater/internal/executor"
+	"github.com/breakwater-dev/breakwater/internal/outcome"
 )
 
 // agentPage returns what the agent's own registry serves after some calls.
 func agentPage() string {
 	registry := metrics.NewRegistry(func() metrics.Snapshot {
 		return metrics.Snapshot{Dependencies: []metrics.DependencySnapshot{{
-			Policy: "checkout", Name: "pay", Breaker: resilience.HalfOpen, Bulkhead: resilience.BulkheadUsage{InUse: 2, Queued: 1, Peak: 7},
+			Policy: "checkout", Name: "pay", Breaker: breaker.HalfOpen, Bulkhead: executor.BulkheadUsage{InUse: 2, Queued: 1, Peak: 7},
 		}}}
 	})
 	route := registry.Route("checkout", "pay", "quote")
-	route.Ended(resilience.Success, 20*time.Millisecond)
-	route.Ended(resilience.Neutral, 20*time.Millisecond)
-	route.Ended(resilience.Failure, time.Hour)
-	route.Rejected(resilience.BulkheadFull)
+	route.Ended(outcome.Success, 20*time.Millisecond)
+	route.Ended(outcome.Neutral, 20*time.Millisecond)
+	route.Ended(outcome.Failure, time.Hour)
+	route.Rejected(outcome.BulkheadFull)
 	route.Retried()
-	route.TimedOut(resilience.LimitResponse)
-	route.TimedOut(resilience.LimitTotal)
-	route.FellBack(resilience.Static)
+	route.TimedOut(outcome.LimitResponse)
+	route.TimedOut(outcome.LimitTotal)
+	route.FellBack(executor.Static)
 	page := httptest.NewRecorder()
 	promhttp.HandlerFor(registry, promhttp.HandlerOpts{}).ServeHTTP(page, httptest.NewRequest(http.MethodGet, "/", nil))
 	return page.Body.String()
@@ -41,7 +43,7 @@ func TestParseReadsWhatTheAgentServes(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if got, want := series[Key{"checkout", "pay", ""}].Gauges, (Gauges{Breaker: resilience.HalfOpen, InFlight: 3, Peak: 7}); got != want {
+	if got, want := series[Key{"checkout", "pay", ""}].Gauges, (Gauges{Breaker: breaker.HalfOpen, InFlight: 3, Peak: 7}); !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, want %+v", got, want)
 	}
 	got := series[Key{"checkout", "pay", "quote"}].Counts
@@ -83,7 +85,7 @@ func FuzzAnyPageGivesUsableNumbers(f *testing.F) {
 					t.Errorf("%v in %+v, %s", n, s, s.Breaker)
 				}
 			}
-			if s.Breaker > resilience.Open {
+			if s.Breaker > breaker.Open {
 				t.Errorf("breaker state %d", s.Breaker)
 			}
 		}

@@ -1,0 +1,266 @@
+package breaker
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"github.com/breakwater-dev/breakwater/internal/operation"
+	"github.com/breakwater-dev/breakwater/internal/window"
+)
+
+const (
+	// hangsToOpen in a row open a breaker.
+	hangsToOpen = 3
+	// reopenFactor times ConsecutiveFailures open a breaker that has seen a success since
+	// it tripped. So where even a few calls in a hundred succeed, all are let through.
+	reopenFactor = 5
+
+	// A breaker closes after calmFor with no rejection, or after idleAfter with no call.
+	calmFor   = 3 * time.Second
+	idleAfter = time.Minute
+)
+
+// verdict is what a call shows to one breaker.
+type verdict uint8
+
+const (
+	neutral verdict = iota
+	success
+	failure
+	// hang is a failure that held its caller.
+	hang
+)
+
+// adaptive is the breaker of one address or operation, or of a whole dependency.
+//
+// Rejecting a call helps only if it would have held a thread or fed an overload, and
+// harms if it would have succeeded. So the breaker opens only when nothing succeeds,
+// and the first success ends that. While it is half-open it rejects nothing, unless
+// calls hung: then it limits how many may wait at once.
+//
+// Calls are numbered as they are admitted. One that fails after a later one has
+// succeeded was unlucky, and not stuck in a queue, so it counts towards the failure
+// rate alone.
+type adaptive struct {
+	group     *group
+	address   string
+	operation *operation.Operation
+	current   Status // without its Key
+
+	// These are the numbers of the newest calls that did so.
+	admitted, ended, succeeded uint64
+	lastCall, lastSuccess      time.Time
+	latency
+
+	recent window.Window
+	run    run
+	// recovering says that there has been a success since the breaker tripped.
+	recovering bool
+	// Outcomes up to number earlier belong to the time before the breaker last went half-open.
+	earlier uint64
+
+	probes        probes
+	limit         limit
+	lastRejection time.Time
+}
+
+func (b *adaptive) status() Status {
+	status := b.current
+	status.Address = b.address
+	if b.operation != nil {
+		status.Operation, status.Label = b.operation.Name(), b.operation.Label()
+	}
+	return status
+}
+
+func (b *adaptive) idle(now time.Time) bool { return now.Sub(b.lastCall) >= idleAfter }
+
+func (b *adaptive) judgesAnswers() bool { return b.operation != nil || b == &b.group.dependency }
+
+// restricts reports whether the breaker admits only some calls.
+func (b *adaptive) restricts() bool { return b.current.State == Open || b.limit.places > 0 }
+
+// waiting counts the calls under way that no later one has overtaken.
+func (b *adaptive) waiting() int { return int(b.admitted - b.ended) }
+
+// arrive notes a call, and returns wait.
+func (b *adaptive) arrive(now time.Time, lane lane) time.Duration {
+	if b.run.failures > 0 && b.current.State == Closed && b.waiting() == 0 && b.idle(now) {
+		b.run = run{} // it says nothing of the present
+	}
+	b.lastCall = now
+	b.probes.arrivals++
+	wait := b.wait(now, lane)
+	if wait > 0 {
+		b.lastRejection = now
+	}
+	return wait
+}
+
+// wait returns how long until a call could be admitted, or at most zero if it can be now.
+func (b *adaptive) wait(now time.Time, lane lane) time.Duration {
+	switch {
+	case b.current.State == Open:
+		return b.probes.wait(now, lane, &b.run)
+	case b.limit.places > 0 && b.waiting() >= b.limit.places:
+		return b.limit.wait(now)
+	}
+	return 0
+}
+
+func (b *adaptive) admit(now time.Time, lane lane) ticket {
+	t := b.nextTicket()
+	if b.current.State == Open {
+		b.probes.lanes[lane] = probe{number: t.number, sent: now}
+	}
+	b.limit.lastAdmission = now
+	return t
+}
+
+func (b *adaptive) nextTicket() ticket {
+	b.admitted++
+	return ticket{breaker: b, number: b.admitted}
+}
+
+func (b *adaptive) record(now time.Time, number uint64, v verdict, p *Permit, r *Report) {
+	waiting := b.waiting()
+	b.ended = max(b.ended, number)
+	b.probes.ended(number)
+	if v == neutral {
+		return
+	}
+	config := &b.group.set.config
+	slow := b.operation != nil && b.group.set.slow(r)
+	if slow && b.restricts() {
+		v = hang // slow calls opened the breaker, or would have
+	}
+	var recent window.Counts
+	if number > b.earlier {
+		recent = b.recent.Add(now, config.Window, counted(v != success, slow))
+	}
+
+	switch {
+	case v == success:
+		b.recordSuccess(now, number, r)
+	case number > b.succeeded:
+		b.extendRun(now, number, v, waiting, p, r)
+	}
+	if b.current.State != Open {
+		b.trip(now, recent, waiting, p, r)
+	}
+}
+
+func (b *adaptive) recordSuccess(now time.Time, number uint64, r *Report) {
+	if b.current.State == Open && number < b.run.first {
+		return // it was sent before the trouble began
+	}
+	overtaken := number < b.succeeded
+	b.succeeded = max(b.succeeded, number)
+	switch b.current.State {
+	case Closed:
+		b.learn(now.Sub(b.lastSuccess), r.Silence)
+	case Open:
+		places := 0
+		if b.run.hangs > 0 && b.judgesAnswers() {
+			places = b.limit.start(b.probes.demand(now), &b.latency, &b.run, r.Silence)
+		}
+		b.halfOpen(now, "a probe succeeded", places)
+		b.recent.Add(now, b.group.set.config.Window, counted(false, false))
+	case HalfOpen:
+		if !overtaken {
+			b.limit.adjust(b.usual, r.Silence)
+		}
+	}
+	b.last, b.lastSuccess = r.Silence, now
+	b.recovering = b.current.State != Closed
+	if b.run.failures > 0 {
+		b.run = run{}
+	}
+}
+
+func (b *adaptive) extendRun(now time.Time, number uint64, v verdict, waiting int, p *Permit, r *Report) {
+	run := &b.run
+	if run.failures == 0 {
+		run.first, run.began = number, now.Add(-r.Waited)
+	}
+	run.failures++
+	variant := variantOf(&p.Subject)
+	run.addresses.add(variant.address)
+	run.targets.add(variant.target)
+	if v == hang {
+		run.hangs++
+		run.patience, run.stuck = max(run.patience, r.Silence), max(run.stuck, waiting)
+		b.limit.halve()
+	}
+}
+
+// trip takes the breaker a step towards Open, if its counts call for that.
+func (b *adaptive) trip(now time.Time, recent window.Counts, waiting int, p *Permit, r *Report) {
+	if b == &b.group.dependency {
+		if b.run.hangs >= hangingOperations {
+			b.open(now, fmt.Sprintf("%d operations hang", b.run.hangs), r)
+		}
+		return
+	}
+	config := &b.group.set.config
+	// A run as long as MinimumCalls is also a failure rate of 100%.
+	failuresToOpen := min(cmp.Or(config.ConsecutiveFailures, config.MinimumCalls), config.MinimumCalls)
+	if config.ConsecutiveAlways {
+		failuresToOpen = config.ConsecutiveFailures
+	}
+	if b.recovering && !config.ConsecutiveAlways {
+		failuresToOpen *= reopenFactor
+	}
+	if b.run.hangs >= hangsToOpen {
+		b.open(now, fmt.Sprintf("%d calls in a row hung", b.run.hangs), r)
+	} else if b.run.failures >= failuresToOpen && b.worthRejecting(now.Sub(b.run.began)) {
+		b.open(now, inARow(b.run.failures), r)
+	} else if reason := tooManySlow(config, recent); reason != "" {
+		b.extendRun(now, b.admitted+1, hang, waiting, p, r)
+		b.open(now, reason, r)
+	} else if b.current.State == Closed {
+		if reason := tooManyFailed(config, recent); reason != "" {
+			b.lastRejection = now
+			b.move(now, Status{State: HalfOpen, Reason: withCause(reason, r)})
+		}
+	}
+}
+
+func (b *adaptive) open(now time.Time, reason string, last *Report) {
+	b.limit.places = 0
+	b.probes = probes{since: now}
+	b.probes.lanes[tried].sent = now
+	b.move(now, Status{State: Open, Reason: withCause(reason, last), Unreachable: !b.judgesAnswers() && last.Unreachable})
+}
+
+// halfOpen ends the open state. places, unless zero, limits the calls that may wait.
+func (b *adaptive) halfOpen(now time.Time, reason string, places int) {
+	b.recent, b.earlier, b.ended = window.Window{}, b.admitted, b.admitted
+	b.limit.places, b.lastRejection = places, now
+	b.move(now, Status{State: HalfOpen, Reason: reason})
+}
+
+// review closes the breaker if its trouble is over.
+func (b *adaptive) review(now time.Time) {
+	config := &b.group.set.config
+	switch {
+	case b.idle(now):
+		b.close(now, fmt.Sprintf("no calls for %s", idleAfter))
+	case b.current.State == HalfOpen && now.Sub(b.lastRejection) >= calmFor:
+		if recent := b.recent.Add(now, config.Window, window.Counts{}); !overFailureRate(config, recent) {
+			b.close(now, "calls succeed again")
+		}
+	}
+}
+
+func (b *adaptive) close(now time.Time, reason string) {
+	b.run, b.recovering, b.limit.places = run{}, false, 0
+	b.move(now, Status{Reason: reason})
+}
+
+func (b *adaptive) move(now time.Time, to Status) {
+	to.Since = now
+	b.current = to
+	b.group.moved(b)
+}

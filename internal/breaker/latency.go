@@ -1,0 +1,59 @@
+package breaker
+
+import "time"
+
+const (
+	// The usual latency follows a change over learnOver, so that the start of an
+	// overload does not pass for it. The first firstSamples calls count alike.
+	learnOver    = time.Minute
+	firstSamples = 20
+	// outlier times the usual latency is the most that one call counts as.
+	outlier = 4
+
+	// A caller who gives up has met a hang after outlier times the usual latency, or
+	// hangMargin more than it, but never before minHang. With no usual latency it
+	// takes firstHang.
+	hangMargin = time.Second
+	minHang    = 100 * time.Millisecond
+	firstHang  = 500 * time.Millisecond
+
+	// quickAnswer is a latency that delays a recovery too little to matter.
+	quickAnswer = 200 * time.Millisecond
+)
+
+// latency is how long a breaker's successful calls wait.
+type latency struct {
+	// usual is zero until there has been a success.
+	usual, last time.Duration
+	samples     int
+}
+
+// learn takes in a success that came gap after the one before.
+func (l *latency) learn(gap, waited time.Duration) {
+	waited = max(waited, time.Microsecond)
+	if l.samples < firstSamples {
+		l.samples++
+		l.usual += (waited - l.usual) / time.Duration(l.samples)
+		return
+	}
+	weight := min(float64(gap)/float64(learnOver), 1.0/firstSamples)
+	l.usual += time.Duration(weight * float64(min(waited, outlier*l.usual)-l.usual))
+}
+
+// hangsAfter returns how long a caller must have waited for its giving up to be a hang.
+func hangsAfter(usual time.Duration) time.Duration {
+	if usual == 0 {
+		return firstHang
+	}
+	return max(min(outlier*usual, usual+hangMargin), minHang)
+}
+
+// worthRejecting reports whether quick failures have gone on for long enough to open
+// a breaker. A recovery shows only when a probe is answered, and calls that would have
+// succeeded are lost until then. That must be little beside the outage.
+func (l *latency) worthRejecting(failingFor time.Duration) bool {
+	if l.usual <= quickAnswer {
+		return failingFor >= l.usual
+	}
+	return failingFor >= probeShare*l.usual
+}
