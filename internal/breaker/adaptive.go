@@ -10,8 +10,6 @@ import (
 )
 
 const (
-	// hangsToOpen in a row open a breaker.
-	hangsToOpen = 3
 	// reopenFactor times ConsecutiveFailures open a breaker that has seen a success since
 	// it tripped. So where even a few calls in a hundred succeed, all are let through.
 	reopenFactor = 5
@@ -53,8 +51,9 @@ type adaptive struct {
 	lastCall, lastSuccess      time.Time
 	latency
 
-	recent window.Window
-	run    run
+	recent    window.Window
+	run       run
+	tolerance tolerance
 	// recovering says that there has been a success since the breaker tripped.
 	recovering bool
 	// Outcomes up to number earlier belong to the time before the breaker last went half-open.
@@ -102,7 +101,7 @@ func (b *adaptive) arrive(now time.Time, lane lane) time.Duration {
 func (b *adaptive) wait(now time.Time, lane lane) time.Duration {
 	switch {
 	case b.current.State == Open:
-		return b.probes.wait(now, lane, &b.run)
+		return b.probes.wait(now, lane, &b.run, b.waiting())
 	case b.limit.places > 0 && b.waiting() >= b.limit.places:
 		return b.limit.wait(now)
 	}
@@ -125,8 +124,12 @@ func (b *adaptive) nextTicket() ticket {
 
 func (b *adaptive) record(now time.Time, number uint64, v verdict, p *Permit, r *Report) {
 	waiting := b.waiting()
-	b.ended = max(b.ended, number)
-	b.probes.ended(number)
+	if v == neutral && r.Unsent && number == b.admitted && number > b.ended {
+		b.admitted-- // another rule turned it away, so it has overtaken nothing
+	} else {
+		b.ended = max(b.ended, number)
+	}
+	b.probes.ended(now, number, v)
 	if v == neutral {
 		return
 	}
@@ -140,13 +143,18 @@ func (b *adaptive) record(now time.Time, number uint64, v verdict, p *Permit, r 
 		recent = b.recent.Add(now, config.Window, counted(v != success, slow))
 	}
 
+	wasOpen := b.current.State == Open
 	switch {
 	case v == success:
 		b.recordSuccess(now, number, r)
 	case number > b.succeeded:
 		b.extendRun(now, number, v, waiting, p, r)
+	case v == hang && (number > b.earlier || b.queued(b.last, r.Silence)):
+		// It is no news that a call from before a recovery has hung, unless the calls that
+		// overtake it are slow too: a queue would have kept their order.
+		b.tolerate(1)
 	}
-	if b.current.State != Open {
+	if !wasOpen {
 		b.trip(now, recent, waiting, p, r)
 	}
 }
@@ -160,22 +168,42 @@ func (b *adaptive) recordSuccess(now time.Time, number uint64, r *Report) {
 	switch b.current.State {
 	case Closed:
 		b.learn(now.Sub(b.lastSuccess), r.Silence)
+		b.tolerate(b.run.hangs)
 	case Open:
 		places := 0
-		if b.run.hangs > 0 && b.judgesAnswers() {
+		if b.run.hangs > 0 && b.judgesAnswers() && b.tolerance.extra() == 0 {
 			places = b.limit.start(b.probes.demand(now), &b.latency, &b.run, r.Silence)
 		}
 		b.halfOpen(now, "a probe succeeded", places)
 		b.recent.Add(now, b.group.set.config.Window, counted(false, false))
 	case HalfOpen:
+		if b.limit.places == 0 {
+			b.tolerate(b.run.hangs)
+		}
 		if !overtaken {
 			b.limit.adjust(b.usual, r.Silence)
 		}
 	}
 	b.last, b.lastSuccess = r.Silence, now
+	b.tolerance.fade()
+	if b.limit.places > 0 && b.limit.futile(now, r.Silence) {
+		b.tolerate(maxTolerance)
+	}
 	b.recovering = b.current.State != Closed
 	if b.run.failures > 0 {
 		b.run = run{}
+	}
+}
+
+// tolerate notes hangs that successes have surrounded. Limiting such calls would only
+// lose those that succeed.
+func (b *adaptive) tolerate(hangs int) {
+	if hangs == 0 {
+		return
+	}
+	b.tolerance.add(hangs)
+	if b.tolerance.established() {
+		b.limit.places = 0
 	}
 }
 
@@ -185,6 +213,7 @@ func (b *adaptive) extendRun(now time.Time, number uint64, v verdict, waiting in
 		run.first, run.began = number, now.Add(-r.Waited)
 	}
 	run.failures++
+	run.hasFallback = p.HasFallback
 	variant := variantOf(&p.Subject)
 	run.addresses.add(variant.address)
 	run.targets.add(variant.target)
@@ -192,39 +221,49 @@ func (b *adaptive) extendRun(now time.Time, number uint64, v verdict, waiting in
 		run.hangs++
 		run.patience, run.stuck = max(run.patience, r.Silence), max(run.stuck, waiting)
 		b.limit.halve()
+		b.tolerance.outlasted(run.hangs)
+		run.overload = b.queued(b.last, run.patience)
 	}
 }
 
 // trip takes the breaker a step towards Open, if its counts call for that.
 func (b *adaptive) trip(now time.Time, recent window.Counts, waiting int, p *Permit, r *Report) {
+	config, run, tolerated := &b.group.set.config, &b.run, b.tolerance.extra()
 	if b == &b.group.dependency {
-		if b.run.hangs >= hangingOperations {
-			b.open(now, fmt.Sprintf("%d operations hang", b.run.hangs), r)
+		if run.hangs >= hangingOperations+tolerated {
+			b.open(now, fmt.Sprintf("%d operations hang", run.hangs), r)
 		}
 		return
 	}
-	config := &b.group.set.config
-	// A run as long as MinimumCalls is also a failure rate of 100%.
-	failuresToOpen := min(cmp.Or(config.ConsecutiveFailures, config.MinimumCalls), config.MinimumCalls)
-	if config.ConsecutiveAlways {
-		failuresToOpen = config.ConsecutiveFailures
-	}
-	if b.recovering && !config.ConsecutiveAlways {
-		failuresToOpen *= reopenFactor
-	}
-	if b.run.hangs >= hangsToOpen {
-		b.open(now, fmt.Sprintf("%d calls in a row hung", b.run.hangs), r)
-	} else if b.run.failures >= failuresToOpen && b.worthRejecting(now.Sub(b.run.began)) {
-		b.open(now, inARow(b.run.failures), r)
-	} else if reason := tooManySlow(config, recent); reason != "" {
+	slow := tooManySlow(config, recent)
+	switch {
+	case run.hangs >= hangsToOpen+tolerated:
+		b.open(now, fmt.Sprintf("%d calls in a row hung", run.hangs), r)
+	case run.failures-min(run.hangs, tolerated) >= b.failuresToOpen() && b.worthRejecting(now.Sub(run.began)):
+		b.open(now, inARow(run.failures), r)
+	case slow != "":
 		b.extendRun(now, b.admitted+1, hang, waiting, p, r)
-		b.open(now, reason, r)
-	} else if b.current.State == Closed {
+		b.open(now, slow, r)
+	case b.current.State == Closed:
 		if reason := tooManyFailed(config, recent); reason != "" {
 			b.lastRejection = now
 			b.move(now, Status{State: HalfOpen, Reason: withCause(reason, r)})
 		}
 	}
+}
+
+// failuresToOpen returns how many in a row open the breaker.
+func (b *adaptive) failuresToOpen() int {
+	config := &b.group.set.config
+	if config.ConsecutiveAlways {
+		return config.ConsecutiveFailures
+	}
+	// A run as long as MinimumCalls is also a failure rate of 100%.
+	failures := min(cmp.Or(config.ConsecutiveFailures, config.MinimumCalls), config.MinimumCalls)
+	if b.recovering {
+		return reopenFactor * failures
+	}
+	return failures
 }
 
 func (b *adaptive) open(now time.Time, reason string, last *Report) {
@@ -247,7 +286,10 @@ func (b *adaptive) review(now time.Time) {
 	switch {
 	case b.idle(now):
 		b.close(now, fmt.Sprintf("no calls for %s", idleAfter))
-	case b.current.State == HalfOpen && now.Sub(b.lastRejection) >= calmFor:
+	case b.current.State != HalfOpen:
+	case b.limit.places > 0 && b.queued(b.last, b.limit.patience) && now.Sub(b.lastRejection) < idleAfter:
+		// Other callers' limits may be all that keeps the queue this short.
+	case now.Sub(b.lastRejection) >= calmFor:
 		if recent := b.recent.Add(now, config.Window, window.Counts{}); !overFailureRate(config, recent) {
 			b.close(now, "calls succeed again")
 		}
@@ -255,7 +297,7 @@ func (b *adaptive) review(now time.Time) {
 }
 
 func (b *adaptive) close(now time.Time, reason string) {
-	b.run, b.recovering, b.limit.places = run{}, false, 0
+	b.run, b.recovering, b.limit = run{}, false, limit{}
 	b.move(now, Status{Reason: reason})
 }
 

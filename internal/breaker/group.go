@@ -194,13 +194,15 @@ func (g *group) judge(p *Permit, r *Report) verdict {
 	}
 	usual := cmp.Or(p.tickets[byOperation].breaker.usual, g.dependency.usual)
 	overdue := !p.Lasting && r.Silence >= hangsAfter(usual)
+	// An error that takes so long is mostly the timeout of a later hop.
+	lateError := !p.Lasting && usual > 0 && r.Silence >= max(outlier*usual, firstHang)
 	switch {
 	case gaveUp(r) && (overdue || g.set.slow(r)):
 		return hang
 	case gaveUp(r), r.Outcome == outcome.Neutral:
 		return neutral
-	case r.Is(outcome.Timeout), overdue && usual > 0 && r.Silence >= firstHang:
-		return hang // the latter is mostly the timeout of a later hop
+	case r.Is(outcome.Timeout), lateError:
+		return hang
 	}
 	return failure
 }

@@ -3,19 +3,19 @@ package breaker
 import "time"
 
 const (
-	// The usual latency follows a change over learnOver, so that the start of an
+	// The usual latency follows a change over learnOver, so that a queue in an
 	// overload does not pass for it. The first firstSamples calls count alike.
-	learnOver    = time.Minute
+	learnOver    = 5 * time.Minute
 	firstSamples = 20
 	// outlier times the usual latency is the most that one call counts as.
 	outlier = 4
 
-	// A caller who gives up has met a hang after outlier times the usual latency, or
-	// hangMargin more than it, but never before minHang. With no usual latency it
-	// takes firstHang.
-	hangMargin = time.Second
-	minHang    = 100 * time.Millisecond
-	firstHang  = 500 * time.Millisecond
+	// A caller who gives up has met a hang after outlier times the usual latency, or after
+	// longHang if that is more than usual, but never before minHang. With no usual latency
+	// it takes firstHang.
+	longHang  = time.Second
+	minHang   = 100 * time.Millisecond
+	firstHang = 500 * time.Millisecond
 
 	// quickAnswer is a latency that delays a recovery too little to matter.
 	quickAnswer = 200 * time.Millisecond
@@ -45,7 +45,7 @@ func hangsAfter(usual time.Duration) time.Duration {
 	if usual == 0 {
 		return firstHang
 	}
-	return max(min(outlier*usual, usual+hangMargin), minHang)
+	return max(min(outlier*usual, max(usual, longHang)), minHang)
 }
 
 // worthRejecting reports whether quick failures have gone on for long enough to open
@@ -56,4 +56,10 @@ func (l *latency) worthRejecting(failingFor time.Duration) bool {
 		return failingFor >= l.usual
 	}
 	return failingFor >= probeShare*l.usual
+}
+
+// queued reports whether a success that waited so long shows a queue that has grown
+// towards the callers' patience. A sudden stop has no such warning.
+func (l *latency) queued(waited, patience time.Duration) bool {
+	return waited > max(2*l.usual, l.usual+(patience-l.usual)/4)
 }

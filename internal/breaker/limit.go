@@ -13,15 +13,17 @@ type limit struct {
 	// patience is how long callers wait, and fastest the shortest wait since the limit began.
 	patience, fastest time.Duration
 	lastAdmission     time.Time
+	// slowSince is when the first call succeeded under a limit, and helped says that any
+	// has been prompt. They outlast a breaker that opens again.
+	slowSince time.Time
+	helped    bool
 }
 
 // start returns the places to begin with, after a probe that waited so long.
 // demand is in calls a second.
 func (l *limit) start(demand float64, seen *latency, failed *run, waited time.Duration) int {
 	l.patience, l.fastest = failed.patience, waited
-	// Calls that were answered just in time show a queue, and not a sudden stop.
-	queued := max(seen.last, waited) > seen.usual+(l.patience-seen.usual)/2
-	if queued {
+	if failed.overload || seen.queued(waited, l.patience) {
 		return 1 + int(demand*seen.usual.Seconds()/2)
 	}
 	return minPlaces + int(2*demand*max(seen.usual, waited).Seconds())
@@ -41,6 +43,16 @@ func (l *limit) adjust(usual, waited time.Duration) {
 	case queued > room/2:
 		l.places = max(l.places-1, 1)
 	}
+}
+
+// futile follows a success. It reports whether answers have stayed slow for long enough
+// for any queue to have drained, so that the dependency is slow by itself.
+func (l *limit) futile(now time.Time, waited time.Duration) bool {
+	if l.slowSince.IsZero() {
+		l.slowSince = now
+	}
+	l.helped = l.helped || waited < l.patience*2/5
+	return !l.helped && now.Sub(l.slowSince) > 2*l.patience
 }
 
 func (l *limit) halve() { l.places -= l.places / 2 }

@@ -10,6 +10,8 @@ const (
 	// Probes that hang may hold one thread, and one more for every stuckPerProbe calls
 	// that the app had waiting before the breaker opened.
 	stuckPerProbe = 4
+	// fewThreads is the most that hanging calls may hold with no rejection; see harmless.
+	fewThreads = 8
 )
 
 // lane is one of an open breaker's two series of probes. Calls that are unlike those
@@ -35,14 +37,17 @@ type probe struct {
 	sent   time.Time
 }
 
-// wait returns how long until the lane's next probe.
+// wait returns how long until the lane's next probe. waiting calls are under way.
 //
 // A probe that hangs does not hold the next back for all of its time, since the
 // dependency may recover meanwhile.
-func (p *probes) wait(now time.Time, lane lane, failed *run) time.Duration {
+func (p *probes) wait(now time.Time, lane lane, failed *run, waiting int) time.Duration {
 	last := p.lanes[lane]
 	if last.sent.IsZero() {
 		return 0
+	}
+	if p.harmless(now, failed, waiting) {
+		return last.sent.Add(minProbePause).Sub(now)
 	}
 	pause := max(last.sent.Sub(failed.began)/probeShare, minProbePause)
 	if last.number != 0 {
@@ -51,15 +56,33 @@ func (p *probes) wait(now time.Time, lane lane, failed *run) time.Duration {
 	return last.sent.Add(min(pause, maxProbePause)).Sub(now)
 }
 
-func (p *probes) ended(number uint64) {
+// harmless reports whether one more hanging call would do no harm, so that there is
+// nothing to gain by rejecting it. That is so if the app makes few calls, and has shown
+// that it has the threads for all of them to hang.
+func (p *probes) harmless(now time.Time, failed *run, waiting int) bool {
+	if failed.overload || failed.hasFallback || failed.stuck < 2 || failed.stuck > fewThreads || waiting > failed.stuck {
+		return false
+	}
+	// The first few calls say little of the demand.
+	const chance, margin = 2, 1.25
+	wanted := p.perSecond(now, p.arrivals-chance) * failed.patience.Seconds()
+	return wanted <= margin*float64(failed.stuck)
+}
+
+func (p *probes) ended(now time.Time, number uint64, v verdict) {
 	for i := range p.lanes {
 		if p.lanes[i].number == number {
 			p.lanes[i].number = 0
+			if v == hang { // an app with one thread needs the pause after it
+				p.lanes[i].sent = now
+			}
 		}
 	}
 }
 
 // demand returns the calls a second that the app has wanted to make.
-func (p *probes) demand(now time.Time) float64 {
-	return float64(p.arrivals) / max(now.Sub(p.since), minProbePause).Seconds()
+func (p *probes) demand(now time.Time) float64 { return p.perSecond(now, p.arrivals) }
+
+func (p *probes) perSecond(now time.Time, calls int) float64 {
+	return float64(calls) / max(now.Sub(p.since), minProbePause).Seconds()
 }

@@ -16,6 +16,10 @@ type run struct {
 	// were waiting when one ended.
 	patience time.Duration
 	stuck    int
+	// overload says that a queue grew before the hangs began.
+	overload bool
+	// hasFallback is as in Subject.
+	hasFallback bool
 
 	addresses, targets hashes
 }

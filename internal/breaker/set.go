@@ -25,6 +25,9 @@ type Subject struct {
 	// Lasting says that the call may rightly wait for any length of time, as a watch
 	// does, so that a caller who ends it is no sign of a hang.
 	Lasting bool
+	// HasFallback says that a rejected call may still be answered, so that it gains by
+	// not waiting for a dependency that hangs.
+	HasFallback bool
 }
 
 // Report is how a call went.

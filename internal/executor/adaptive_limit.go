@@ -54,6 +54,8 @@ type adaptiveLimit struct {
 	uncut  int
 	before float64
 	futile int
+	// overran says that calls have run out of time since the last good round.
+	overran bool
 }
 
 // round is the calls that one decision rests on. They are chosen as they begin,
@@ -130,13 +132,14 @@ func (a *adaptiveLimit) decide(now time.Time, config *rule.Bulkhead) {
 		return
 	}
 
+	// Calls that ran out of time all took as long, however long the queue.
+	measured := r.unanswered*10 < r.calls
+	a.overran = a.overran || !measured
 	if !a.warned { // one slow round is often a pause, at either end
 		a.warned = true
 		return
 	}
 
-	// Calls that ran out of time all took as long, however long the queue.
-	measured := r.unanswered*10 < r.calls
 	if a.uncut != 0 && measured && mean > a.before+math.Log(0.9) {
 		a.futile++
 	} else {
@@ -144,7 +147,13 @@ func (a *adaptiveLimit) decide(now time.Time, config *rule.Bulkhead) {
 	}
 	used := min(a.limit, r.peak) - a.lasting
 	if measured && (a.futile == futileCuts || used <= config.MinConcurrent) {
-		*a = adaptiveLimit{limit: min(max(a.limit, a.uncut), config.MaxConcurrent), heard: now, lasting: a.lasting, usual: mean, rounds: 1}
+		// This latency is the new usual. If the cuts brought answers back in time, the
+		// rest of the queue is other callers', and taking the cuts back would undo that.
+		limit := min(max(a.limit, a.uncut), config.MaxConcurrent)
+		if a.overran {
+			limit = a.limit
+		}
+		*a = adaptiveLimit{limit: limit, heard: now, lasting: a.lasting, usual: mean, rounds: 1}
 		return
 	}
 	// A cut is deep enough for its effect to show.
@@ -157,7 +166,8 @@ func (a *adaptiveLimit) decide(now time.Time, config *rule.Bulkhead) {
 // what keeps it so, latency is not the usual one, unless it is lower.
 func (a *adaptiveLimit) settle(mean, chance float64, length time.Duration) {
 	const quickly = 0.2
-	a.rounds, a.uncut, a.warned = a.rounds+1, 0, false
+	a.rounds++
+	a.uncut, a.warned, a.overran = 0, false, false
 	var weight float64
 	switch first := 1 / float64(a.rounds); {
 	case first >= quickly: // the first rounds count alike

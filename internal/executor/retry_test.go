@@ -3,8 +3,11 @@ package executor
 import (
 	"math"
 	"testing"
+	"testing/synctest"
 	"time"
 
+	"github.com/breakwater-dev/breakwater/internal/breaker"
+	"github.com/breakwater-dev/breakwater/internal/operation"
 	"github.com/breakwater-dev/breakwater/internal/rule"
 )
 
@@ -44,4 +47,82 @@ func TestABudgetAllowsItsShareAndItsMinimum(t *testing.T) {
 			t.Fatalf("at %+v: allowed %d retries", step, got)
 		}
 	}
+}
+
+// gated returns a function that makes calls of one operation, with no breaker.
+func gated(t *testing.T) func(*script) *Call {
+	e, op := New(DefaultLimits()), operation.Named("get")
+	return func(work *script) *Call {
+		c := newCall()
+		c.Subject.Operation = op
+		_ = e.Run(t.Context(), c, work)
+		c.End(c.Result())
+		return c
+	}
+}
+
+func TestACallThatFailsAllItsAttemptsStopsRetriesUntilASuccess(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		call := gated(t)
+		for i, step := range []struct {
+			work     *script
+			attempts int
+			skipped  Skip
+		}{
+			{results(unreachable), 3, ""}, // it has added no load, and stops nothing
+			{results(busy), 3, ""},
+			{results(busy), 1, SkipFailing},
+			{results(unreachable, busy), 2, SkipFailing},
+			{results(success), 1, ""},
+			{results(busy, success), 2, ""},
+		} {
+			if c := call(step.work); c.Attempts() != step.attempts || c.Skipped() != step.skipped {
+				t.Errorf("call %d made %d attempts and skipped %q", i, c.Attempts(), c.Skipped())
+			}
+		}
+	})
+}
+
+func TestWhileRetriesSaveNoCallOnlyOneAtATimeWaitsForThem(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		call := gated(t)
+		retriedOfTwo := func() (retried int) {
+			first := make(chan *Call)
+			go func() { first <- call(results(busy, success)) }()
+			synctest.Wait()
+			return call(results(busy, success)).Attempts() + (<-first).Attempts() - 2
+		}
+		for range 3 {
+			call(results(busy))
+			call(results(success))
+		}
+		if futile, helpful := retriedOfTwo(), retriedOfTwo(); futile != 1 || helpful != 2 {
+			t.Errorf("%d of two calls were retried, and %d once a retry had helped", futile, helpful)
+		}
+	})
+}
+
+func TestAnAttemptThatTimesOutIsAHangAtOnceAndOnlyOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		policy := classicPolicy()
+		policy.Breaker = rule.DefaultBreaker(rule.Adaptive)
+		e, op := newExecutor(policy), operation.Named("get")
+		defer e.Breaker().Stop()
+		call := func() *Call {
+			c := newCall()
+			c.Subject.Operation = op
+			_ = finish(t.Context(), e, c, results(hang))
+			return c
+		}
+		call()
+		wantState(t, e.Breaker(), breaker.Closed)
+		op.Retries.Succeeded(true)
+		go call()
+		sleep(time.Millisecond)
+		if c := call(); c.Attempts() != 1 {
+			t.Errorf("the third call to hang made %d attempts", c.Attempts())
+		}
+		wantState(t, e.Breaker(), breaker.Open)
+		sleep(time.Second)
+	})
 }
