@@ -1,7 +1,6 @@
 package render
 
 import (
-	"math"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -52,17 +51,13 @@ func (r *renderer) applyTimeouts(t *timeouts, layer v1alpha1.Timeouts, from orig
 	apply(&t.idle, layer.Idle, "idle")
 }
 
-// fitted keeps a timeout that nobody wrote from cutting short one that
-// somebody did: whoever writes "response: 1m" or "total: 1m" expects a call of
-// 50 s to succeed.
+// fitted is rule.Timeouts.Fitted.
 func (t timeouts) fitted() timeouts {
-	outlastsTotal := func(part timeout) bool { return part.written() && part.limit >= t.total.limit }
-	switch {
-	case !t.total.written() && (outlastsTotal(t.response) || outlastsTotal(t.connect)):
-		t.total.limit = t.connect.limit + min(t.response.limit, math.MaxInt64-t.connect.limit)
-	case t.total.written() && t.response.origin == fromBuiltIn && t.total.limit > rule.DefaultTotalTimeout:
-		t.response.limit = 0
+	since := func(least origin) rule.Timeouts {
+		return rule.Timeouts{Connect: t.connect.since(least), Response: t.response.since(least), Total: t.total.since(least)}
 	}
+	fitted := since(fromBuiltIn).Fitted(since(fromDefaults))
+	t.response.limit, t.total.limit = fitted.Response, fitted.Total
 	return t
 }
 
@@ -77,9 +72,7 @@ func (t timeouts) streaming() timeouts {
 // forRequests leaves out the response, total and idle timeouts that are less
 // deliberate than least.
 func (t timeouts) forRequests(least origin) rule.Timeouts {
-	if t.total.limit != 0 {
-		t = t.fitted()
-	}
+	t = t.fitted()
 	return rule.Timeouts{
 		Connect:             t.connect.limit,
 		Response:            t.response.since(least),

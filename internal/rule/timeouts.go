@@ -1,6 +1,9 @@
 package rule
 
-import "time"
+import (
+	"math"
+	"time"
+)
 
 // The built-in timeouts.
 const (
@@ -30,6 +33,20 @@ type Timeouts struct {
 // DefaultTimeouts returns the built-in values.
 func DefaultTimeouts() Timeouts {
 	return Timeouts{Connect: DefaultConnectTimeout, Response: DefaultResponseTimeout, Total: DefaultTotalTimeout, Idle: DefaultIdleTimeout}
+}
+
+// Fitted keeps a timeout that nobody wrote from cutting short one that somebody did:
+// whoever writes a Response or a Total of a minute expects a call of 50 s to succeed.
+// written has the values of t that were written, and zero for the rest.
+func (t Timeouts) Fitted(written Timeouts) Timeouts {
+	switch {
+	case t.Total == 0:
+	case written.Total == 0 && max(written.Response, written.Connect) >= t.Total:
+		t.Total = t.Connect + min(t.Response, math.MaxInt64-t.Connect)
+	case written.Total > DefaultTotalTimeout && written.Response == 0 && t.Response == DefaultResponseTimeout:
+		t.Response = 0
+	}
+	return t
 }
 
 // Validate names the values that cannot be run.

@@ -83,7 +83,7 @@ func (p Policy) Validate() error {
 func (p Policy) final() executor.Policy {
 	final := executor.Policy{
 		Mode:     p.Mode,
-		Timeouts: rule.Overlay(rule.DefaultTimeouts(), p.Timeouts),
+		Timeouts: rule.Overlay(rule.DefaultTimeouts(), p.Timeouts).Fitted(p.Timeouts),
 		Retry:    rule.Overlay(rule.DefaultRetry(), p.Retry),
 		Breaker:  p.Breaker.WithDefaults(),
 		Limits: executor.Limits{
@@ -96,7 +96,7 @@ func (p Policy) final() executor.Policy {
 	if final.Retry.MaxDelay != rule.DefaultRetry().MaxDelay {
 		final.Retry.MaxRetryAfter = max(final.Retry.MaxRetryAfter, final.Retry.MaxDelay)
 	}
-	if final.Timeouts.Total != rule.DefaultTotalTimeout {
+	if p.Timeouts.Total != 0 && p.Timeouts.Total != rule.DefaultTotalTimeout {
 		final.Retry.MaxRetryAfter = max(final.Retry.MaxRetryAfter, final.Timeouts.Total)
 	}
 	return final

@@ -27,6 +27,15 @@ func TestUnsetFieldsTakeTheirDefaults(t *testing.T) {
 	}
 }
 
+func TestAnUnsetTimeoutDoesNotCutASetOneShort(t *testing.T) {
+	if got := (Policy{Timeouts: Timeouts{Response: time.Minute}}).final().Timeouts; got.Total != 62*time.Second {
+		t.Errorf("with a long Response: %+v", got)
+	}
+	if got := (Policy{Timeouts: Timeouts{Total: time.Minute}}).final().Timeouts; got.Response != 0 {
+		t.Errorf("with a long Total: %+v", got)
+	}
+}
+
 func TestATextbookFieldMakesABreakerClassic(t *testing.T) {
 	for config, want := range map[BreakerConfig]rule.Strategy{
 		{FailureRatePercent: 30, SlowCallDuration: time.Second}: Adaptive,
