@@ -1,8 +1,8 @@
 package v1alpha1
 
 // WriteQueue stores writes in NATS JetStream, and delivers them later. A
-// dependency has one queue, so its routes may differ only in `maxBodySize` and
-// `keepHeaders`.
+// dependency has one queue, so its routes may differ only in `maxBodySize`,
+// `keepHeaders` and `dropHeaders`.
 type WriteQueue struct {
 	// The broker, as `nats://host:port` or `tls://host:port`, or several of one
 	// cluster with commas between them. It cannot hold credentials.
@@ -56,10 +56,19 @@ type WriteQueue struct {
 	// +optional
 	MaxBodySize Quantity `json:"maxBodySize,omitempty"`
 
-	// Credential headers to store, such as Authorization. Whoever can read the
-	// streams can then read them. Default: none, so deliveries go without.
+	// Headers to store although they look like credentials, such as
+	// Authorization. Whoever can read the streams can then read them. Default:
+	// none. A write with such a header is not queued unless this list or
+	// `dropHeaders` names it.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=32
 	KeepHeaders []HeaderName `json:"keepHeaders,omitempty"`
+
+	// Headers that are not stored, so that deliveries go without them. Name only
+	// those that the dependency does not need. Default: none.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=32
+	DropHeaders []HeaderName `json:"dropHeaders,omitempty"`
 }

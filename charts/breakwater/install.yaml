@@ -959,10 +959,25 @@ spec:
                               maximum: 500
                               minimum: 1
                               type: integer
+                            dropHeaders:
+                              description: |-
+                                Headers that are not stored, so that deliveries go without them. Name only
+                                those that the dependency does not need. Default: none.
+                              items:
+                                description: HeaderName is the name of an HTTP header,
+                                  in any case.
+                                maxLength: 128
+                                pattern: ^[-_.a-zA-Z0-9]+$
+                                type: string
+                              maxItems: 32
+                              type: array
+                              x-kubernetes-list-type: atomic
                             keepHeaders:
                               description: |-
-                                Credential headers to store, such as Authorization. Whoever can read the
-                                streams can then read them. Default: none, so deliveries go without.
+                                Headers to store although they look like credentials, such as
+                                Authorization. Whoever can read the streams can then read them. Default:
+                                none. A write with such a header is not queued unless this list or
+                                `dropHeaders` names it.
                               items:
                                 description: HeaderName is the name of an HTTP header,
                                   in any case.
@@ -1671,10 +1686,25 @@ spec:
                                     maximum: 500
                                     minimum: 1
                                     type: integer
+                                  dropHeaders:
+                                    description: |-
+                                      Headers that are not stored, so that deliveries go without them. Name only
+                                      those that the dependency does not need. Default: none.
+                                    items:
+                                      description: HeaderName is the name of an HTTP
+                                        header, in any case.
+                                      maxLength: 128
+                                      pattern: ^[-_.a-zA-Z0-9]+$
+                                      type: string
+                                    maxItems: 32
+                                    type: array
+                                    x-kubernetes-list-type: atomic
                                   keepHeaders:
                                     description: |-
-                                      Credential headers to store, such as Authorization. Whoever can read the
-                                      streams can then read them. Default: none, so deliveries go without.
+                                      Headers to store although they look like credentials, such as
+                                      Authorization. Whoever can read the streams can then read them. Default:
+                                      none. A write with such a header is not queued unless this list or
+                                      `dropHeaders` names it.
                                     items:
                                       description: HeaderName is the name of an HTTP
                                         header, in any case.

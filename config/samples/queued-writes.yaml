@@ -22,3 +22,6 @@ spec:
           url: nats://nats.messaging:4222
           credentialsSecret: nats-login
           maxAge: 6h
+          # A write with a credential header is queued only if keepHeaders or
+          # dropHeaders names that header. payments reads no cookies.
+          dropHeaders: [Cookie]

@@ -1,6 +1,7 @@
 package agentconfig
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/http"
@@ -16,7 +17,12 @@ type Queue struct {
 	MaxBodyBytes int64      `json:"maxBodyBytes" explain:"maxBodySize,size"`
 	// KeepHeaders are stored even though they look like credentials.
 	KeepHeaders []string `json:"keepHeaders,omitempty"`
+	// DropHeaders are not stored. A write with a credential that neither list names is not queued.
+	DropHeaders []string `json:"dropHeaders,omitempty"`
 }
+
+// QueueKeyHeader returns the header that carries a queued write's idempotency key.
+func (r *Rules) QueueKeyHeader() string { return cmp.Or(r.Retry.IdempotencyHeader, "Idempotency-Key") }
 
 // MaxQueuedBodyBytes bounds Queue.MaxBodyBytes.
 const MaxQueuedBodyBytes = 8 << 20

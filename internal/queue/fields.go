@@ -7,33 +7,56 @@ import (
 	"github.com/breakwater-dev/breakwater/internal/agent/header"
 )
 
-// Storable returns the fields of a request that are stored, and the names of the
-// credentials that are not. Those that keep names are stored all the same.
-func Storable(fields header.List, keep []string) (stored header.List, omitted []string) {
-	for _, field := range endToEnd(fields) {
-		if !Credential(field.Name) || slices.ContainsFunc(keep, func(name string) bool { return header.Is(name, field.Name) }) {
-			stored = stored.With(field.Name, field.Value)
-		} else {
-			omitted = append(omitted, strings.ToLower(field.Name))
-		}
-	}
-	slices.Sort(omitted)
-	return stored, slices.Compact(omitted)
+// Selection is what becomes of a request's fields in a queue. Its lists of names
+// are sorted and in lower case.
+type Selection struct {
+	Stored header.List
+	// Dropped names the fields that the policy leaves out.
+	Dropped []string
+	// Undecided names the credentials that the policy neither keeps nor drops. To store
+	// one could leak it, and a delivery without it could never succeed, so a write
+	// that has any is not queued.
+	Undecided []string
 }
 
-// endToEnd leaves out what describes a connection or frames a message.
+// Select sorts a request's end-to-end fields by the names to keep and to drop.
+func Select(fields header.List, keep, drop []string) Selection {
+	var s Selection
+	for _, field := range endToEnd(fields) {
+		same := func(name string) bool { return header.Is(name, field.Name) }
+		switch {
+		case slices.ContainsFunc(drop, same):
+			s.Dropped = append(s.Dropped, strings.ToLower(field.Name))
+		case slices.ContainsFunc(keep, same), field.Value == "", !Credential(field.Name):
+			s.Stored = s.Stored.With(field.Name, field.Value)
+		default:
+			s.Undecided = append(s.Undecided, strings.ToLower(field.Name))
+		}
+	}
+	slices.Sort(s.Dropped)
+	slices.Sort(s.Undecided)
+	return Selection{Stored: s.Stored, Dropped: slices.Compact(s.Dropped), Undecided: slices.Compact(s.Undecided)}
+}
+
+// PerHop reports whether a field describes a connection or frames a message. Such
+// a field is never stored, whatever the policy says.
+func PerHop(name string) bool {
+	switch strings.ToLower(name) {
+	case "host", "content-length", "expect", "te", "trailer", "proxy-authorization":
+		return true
+	}
+	return header.HopByHop(name)
+}
+
+// endToEnd leaves out the PerHop fields, and those that Connection names.
 func endToEnd(fields header.List) (kept header.List) {
 	options := map[string]bool{}
 	for option := range fields.Members("connection") {
 		options[strings.ToLower(option)] = true
 	}
 	for _, field := range fields {
-		switch name := strings.ToLower(field.Name); name {
-		case "host", "content-length", "expect", "te", "trailer", "proxy-authorization":
-		default:
-			if !header.HopByHop(name) && !options[name] {
-				kept = append(kept, field)
-			}
+		if !PerHop(field.Name) && !options[strings.ToLower(field.Name)] {
+			kept = append(kept, field)
 		}
 	}
 	return kept
@@ -47,19 +70,20 @@ var (
 	}
 	// secretWords do so only as whole words: "X-Auth", but not "X-Author".
 	secretWords = []string{"auth", "oauth", "key", "pass", "pwd", "pin", "otp", "sig", "dpop"}
-	// plainKeys are the words after which "key" is no secret.
-	plainKeys = []string{"idempotency", "idempotence", "dedup", "deduplication", "partition", "routing", "shard", "ordering", "cache"}
+	// plainUses are the words after which "key" or "token" is no secret.
+	plainUses = []string{
+		"idempotency", "idempotence", "dedup", "deduplication", "partition", "routing", "shard", "ordering", "cache",
+		"page", "continuation", "fencing",
+	}
 )
 
 // Credential reports whether a field's name suggests that its value is one.
 func Credential(name string) bool {
-	name = strings.ToLower(name)
-	if slices.ContainsFunc(secretParts, func(part string) bool { return strings.Contains(name, part) }) {
-		return true
-	}
 	previous := ""
-	for word := range strings.FieldsFuncSeq(name, func(r rune) bool { return r == '-' || r == '_' || r == '.' }) {
-		if slices.Contains(secretWords, word) && (word != "key" || !slices.Contains(plainKeys, previous)) {
+	for word := range strings.FieldsFuncSeq(strings.ToLower(name), func(r rune) bool { return r == '-' || r == '_' || r == '.' }) {
+		plain := (word == "key" || word == "token") && slices.Contains(plainUses, previous)
+		holds := func(part string) bool { return strings.Contains(word, part) }
+		if !plain && (slices.Contains(secretWords, word) || slices.ContainsFunc(secretParts, holds)) {
 			return true
 		}
 		previous = word

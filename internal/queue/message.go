@@ -44,7 +44,7 @@ type Write struct {
 	HTTP2  bool
 	// Path includes the query.
 	Method, Host, Path string
-	// Fields are end-to-end ones only. Omitted names the credentials that were left out.
+	// Fields are end-to-end ones only. Omitted names those that were left out.
 	Fields  header.List
 	Omitted []string
 	Body    []byte

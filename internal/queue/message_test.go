@@ -104,8 +104,10 @@ func TestDamagedMessagesAreRefusedWithoutQuotingThem(t *testing.T) {
 func TestCredentialsAreKnownByName(t *testing.T) {
 	for want, names := range map[bool]string{
 		true: "Authorization Cookie X-API-Key apikey api_key X-Auth X-Auth-Token X-Amz-Security-Token X-Goog-Api-Key Ocp-Apim-Subscription-Key " +
-			"X-Vault-Token Private-Token X-Client-Secret X-Hub-Signature-256 X-CSRFToken X-Session-Id Cf-Access-Jwt-Assertion X-Amzn-Oidc-Data DPoP X-Password",
-		false: "Content-Type Idempotency-Key X-Idempotency-Key X-Partition-Key X-Author X-Request-Id traceparent X-Tenant Keyword If-Match X-Shipping",
+			"X-Vault-Token Private-Token X-Client-Secret X-Hub-Signature-256 X-CSRFToken X-Session-Id Cf-Access-Jwt-Assertion X-Amzn-Oidc-Data DPoP X-Password " +
+			"X-Page-Access-Token X-Auth-Cache-Key",
+		false: "Content-Type Idempotency-Key X-Idempotency-Key X-Partition-Key X-Author X-Request-Id traceparent X-Tenant Keyword If-Match X-Shipping " +
+			"X-Idempotency-Token X-Next-Page-Token X-Fencing-Token",
 	} {
 		for name := range strings.FieldsSeq(names) {
 			if Credential(name) != want {
@@ -115,13 +117,17 @@ func TestCredentialsAreKnownByName(t *testing.T) {
 	}
 }
 
-func TestOnlyNamedCredentialsAndEndToEndFieldsAreStored(t *testing.T) {
-	stored, omitted := Storable(fields(
+func TestFieldsAreStoredDroppedOrUndecided(t *testing.T) {
+	got := Select(fields(
 		"Host", "h", "Connection", "X-Hop", "x-hop", "1", "Expect", "100-continue", "Content-Length", "5", "Proxy-Authorization", "p",
-		"Cookie", "a", "cookie", "b", "Authorization", "c", "X-Api-Key", "d", "Accept", "e",
-	), []string{"x-api-key", "Proxy-Authorization"})
-	if want := fields("X-Api-Key", "d", "Accept", "e"); !slices.Equal(stored, want) || !slices.Equal(omitted, []string{"authorization", "cookie"}) {
-		t.Errorf("stored %v and omitted %v", stored, omitted)
+		"Cookie", "a", "X-Email", "f", "cookie", "b", "X-Token", "g", "Authorization", "c", "x-token", "h", "X-Api-Key", "d", "Accept", "e", "X-Session", "",
+	), []string{"x-api-key", "Proxy-Authorization"}, []string{"COOKIE", "X-Email", "X-Absent"})
+	want := Selection{
+		Stored:  fields("X-Api-Key", "d", "Accept", "e", "X-Session", ""),
+		Dropped: []string{"cookie", "x-email"}, Undecided: []string{"authorization", "x-token"},
+	}
+	if !reflect.DeepEqual(got, want) {
+		t.Errorf("got %+v\nwant %+v", got, want)
 	}
 }
 

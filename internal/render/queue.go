@@ -37,13 +37,27 @@ func (r *renderer) applyQueues(out *agentconfig.Dependency, dep *v1alpha1.Depend
 		forbid := func(detail string) { r.errs = append(r.errs, field.Forbidden(at, detail)) }
 		switch earlier := out.QueueStore(); {
 		case earlier != nil && *earlier != queue.Store:
-			forbid("a dependency has one queue, so its routes may differ only in maxBodySize and keepHeaders")
+			forbid("a dependency has one queue, so its routes may differ only in maxBodySize, keepHeaders and dropHeaders")
 		case out.Target.Wildcard():
 			forbid("a wildcard host has no address to deliver to")
 		case len(route.Methods) > 0 && !slices.ContainsFunc(route.Methods, agentconfig.Queueable):
 			forbid("the route matches no write")
 		}
+		r.checkDropHeaders(queue, route.Rules.QueueKeyHeader(), at.Child("dropHeaders"))
 		route.Rules.Fallback.Queue = queue
+	}
+}
+
+// checkDropHeaders refuses to drop a header that must be stored.
+func (r *renderer) checkDropHeaders(queue *agentconfig.Queue, keyHeader string, at *field.Path) {
+	for i, name := range queue.DropHeaders {
+		same := func(other string) bool { return strings.EqualFold(name, other) }
+		switch {
+		case same(keyHeader):
+			r.errs = append(r.errs, field.Invalid(at.Index(i), name, "carries the idempotency key, which every delivery needs"))
+		case slices.ContainsFunc(queue.KeepHeaders, same):
+			r.errs = append(r.errs, field.Invalid(at.Index(i), name, "is also in keepHeaders: remove it from one of the two"))
+		}
 	}
 }
 
@@ -59,6 +73,7 @@ func (r *renderer) queue(written *v1alpha1.WriteQueue, dependency string, at *fi
 		},
 		MaxBodyBytes: defaultQueueBodyBytes,
 		KeepHeaders:  convert(written.KeepHeaders, text),
+		DropHeaders:  convert(written.DropHeaders, text),
 	}
 	if written.CredentialsSecret != "" {
 		queue.Store.Broker.CredentialsDir = path.Join(r.SecretsDir, string(written.CredentialsSecret))

@@ -62,6 +62,9 @@ func TestQueuesThatAreRefused(t *testing.T) {
 		{withFields(routes(queued("pay", "", broker+", maxBodySize: 9Mi"))), "queue.maxBodySize"},
 		{withFields(routes(queued("pay", "", broker+", maxSize: 0"))), "queue.maxSize"},
 		{withFields(routes(queued("pay", "", broker), queued("refund", "", broker+", maxAge: 1h"))), "routes[1].fallback.queue: Forbidden: a dependency has one queue"},
+		{withFields(routes(queued("pay", "", broker+", keepHeaders: [Cookie], dropHeaders: [X-A, cookie]"))), `dropHeaders[1]: Invalid value: "cookie": is also in keepHeaders`},
+		{withFields(routes(queued("pay", "", broker+", dropHeaders: [idempotency-key]"))), "carries the idempotency key"},
+		{withFields("retry: {idempotencyHeader: X-Once}, " + routes(queued("pay", "", broker+", dropHeaders: [X-Once]"))), "carries the idempotency key"},
 		{"{name: a, host: '*.test', port: 80, " + shared + "}", "no address to deliver to"},
 		{withFields(shared) + ", {name: b, host: b.test, port: 80, " + shared + "}", `also that of dependency "a"`},
 	} {

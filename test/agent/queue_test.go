@@ -256,10 +256,58 @@ func TestWhatCannotBeRepeatedWholeIsNotStored(t *testing.T) {
 	rig.Equal(t, "the body", got.next(t).body, "whole")
 }
 
+func TestAWriteWithACredentialGetsNo202UntilThePolicyDecides(t *testing.T) {
+	rig.EachProtocol(t, func(t *testing.T, protocol rig.Protocol) {
+		broker, got := rig.StartBroker(t), newLedger()
+		up := serveChangeable(t, unavailable)
+		a := protectWithQueue(t, up.Port, keyedRetry, noBreaker, queueRule(broker, "dropHeaders: [Cookie]"))
+		c := a.Caller(protocol)
+		charge := func() *rig.Answer {
+			return c.Post("/", usualKey+": 1", "Authorization: Bearer top-secret", "Cookie: a=b", "X-Session-Locale: de", "X-Page-Token: 2")
+		}
+		const writes = 30
+		for range writes {
+			charge().WantStatus(503).WantBody("unavailable").WantHeader(queueSkipped, "credential-header")
+		}
+		a.AwaitMetric(`breakwater_queue_skipped_total{route="charge",reason="credential-header"}`, writes)
+		a.AwaitLog("authorization, x-session-locale", "keepHeaders", "dropHeaders")
+		if log := a.Output(); strings.Count(log, "dropHeaders") > writes/2 || strings.Contains(log, "top-secret") {
+			t.Errorf("the log has a line for each write, or a credential:\n%s", log)
+		}
+		awaitQueue(t, a, 0, 0)
+
+		a.SetRules(keyedRetry, noBreaker, queueRule(broker, "dropHeaders: [Cookie]", "keepHeaders: [Authorization, X-Session-Locale]"))
+		wantQueued(charge())
+		up.become(got.then(healthy))
+		sent := got.next(t).Header
+		rig.Equal(t, "headers", fmt.Sprint(sent["Authorization"], sent["Cookie"], sent["X-Session-Locale"], sent["X-Page-Token"]), "[Bearer top-secret] [] [de] [2]")
+	})
+}
+
+func TestTheBodyOfAWriteWithACredentialIsNotAskedFor(t *testing.T) {
+	t.Parallel()
+	w := dial(t, holding(t, rig.FreePort(t), queueRule(rig.StartBroker(t))).Local)
+	w.send(head("POST / HTTP/1.1", "Host: h", "X-Api-Key: 1", "Content-Length: 5", "Expect: 100-continue"))
+	answer := w.wantResponse(503)
+	rig.Equal(t, "reason and certainty", answer.Get(queueSkipped)+" "+answer.Get("Breakwater-Sent"), "credential-header no")
+}
+
+func TestAStoredWriteIsDeliveredWhateverThePolicyNowSaysOfItsHeaders(t *testing.T) {
+	t.Parallel()
+	got, broker := newLedger(), rig.StartBroker(t)
+	a := holding(t, rig.Serve(t, got.then(healthy)).Port, queueRule(broker, "keepHeaders: [Authorization]", "dropHeaders: [Cookie]"))
+	wantQueued(a.Caller(rig.HTTP1).Post("/", "Authorization: kept", "Cookie: a=b"))
+	a.SetRules(queueRule(broker))
+	release(a)
+	rig.Equal(t, "Authorization", got.next(t).Header.Get("Authorization"), "kept")
+	a.AwaitMetric(deliveries("delivered"), 1)
+}
+
 func TestCredentialsAreStoredOnlyIfNamed(t *testing.T) {
 	t.Parallel()
 	got, broker := newLedger(), rig.StartBroker(t)
-	a := holding(t, rig.Serve(t, got.then(reply(401, "who?"))).Port, "retry: {idempotencyHeader: X-Request-Token}", queueRule(broker, "keepHeaders: [x-api-key]"))
+	a := holding(t, rig.Serve(t, got.then(reply(401, "who?"))).Port, "retry: {idempotencyHeader: X-Request-Token}",
+		queueRule(broker, "keepHeaders: [x-api-key]", "dropHeaders: [Authorization, cookie]"))
 	answer := a.Caller(rig.HTTP1).Post("/charge?card=query-secret", "Authorization: Bearer left-out", "Cookie: left-out", "X-Api-Key: kept-secret", "X-Request-Token: 17")
 	var receipt struct {
 		IdempotencyKey string

@@ -1,7 +1,6 @@
 package dependency
 
 import (
-	"cmp"
 	"crypto/rand"
 	"encoding/json"
 	"errors"
@@ -20,8 +19,6 @@ import (
 const (
 	fieldQueueID      = "Breakwater-Queue-Id"
 	fieldQueueSkipped = "Breakwater-Queue-Skipped"
-	// usualKeyField carries the idempotency key where the policy names no other.
-	usualKeyField = "Idempotency-Key"
 
 	// CollectPatience is how long a body that is being collected may be silent.
 	CollectPatience = 10 * time.Second
@@ -100,11 +97,16 @@ func (c *Call) store(box *outbox.Outbox, sentToFailover bool) (receipt, outbox.S
 	l, request := &c.primary, &c.Request
 	rules := l.route.Rules.Fallback.Queue
 	collector, collects := c.exchange.(Collector)
+	keyField := l.route.Rules.QueueKeyHeader()
+	fields := queue.Select(request.Fields, append(slices.Clip(rules.KeepHeaders), keyField), rules.DropHeaders)
 	switch refusal := l.QueueRefusal(sentToFailover); {
 	case !collects || !request.storable():
 		return receipt{}, outbox.Unsupported, nil
 	case refusal != "":
 		return receipt{}, outbox.Skip(refusal), nil
+	case len(fields.Undecided) > 0:
+		box.LogCredentials(l.route.Name, fields.Undecided)
+		return receipt{}, outbox.CredentialHeader, nil
 	case !box.Available():
 		return receipt{}, outbox.Unavailable, nil
 	}
@@ -123,9 +125,8 @@ func (c *Call) store(box *outbox.Outbox, sentToFailover bool) (receipt, outbox.S
 	write := queue.Write{
 		ID: rand.Text(), Route: l.route.Name, Target: l.to.Spec().Target.String(), HTTP2: body.HTTP2,
 		Method: request.Method, Host: request.Host, Path: request.Target,
+		Fields: fields.Stored, Omitted: fields.Dropped,
 	}
-	keyField := cmp.Or(l.route.Rules.Retry.IdempotencyHeader, usualKeyField)
-	write.Fields, write.Omitted = queue.Storable(request.Fields, append(slices.Clip(rules.KeepHeaders), keyField))
 	key := write.Fields.Get(keyField)
 	if key == "" {
 		key = write.ID

@@ -72,6 +72,8 @@ type Outbox struct {
 	store     atomic.Pointer[agentconfig.QueueStore]
 	pace      *rate.Limiter
 	logLimit  *rate.Limiter // for what happens per message
+	// credentialLogLimit is separate, so that an outage's other lines do not crowd these out.
+	credentialLogLimit *rate.Limiter
 
 	started sync.Once
 	running context.Context
@@ -97,7 +99,8 @@ func New(around Surroundings, store agentconfig.QueueStore, recipient Recipient)
 	o := &Outbox{
 		Surroundings: around, recipient: recipient,
 		pace: rate.NewLimiter(rate.Limit(store.PerSecond), 1), logLimit: rate.NewLimiter(1, 10),
-		survey: make(chan struct{}, 1), freed: make(chan struct{}, 1), tried: make(chan struct{}),
+		credentialLogLimit: rate.NewLimiter(rate.Every(10*time.Second), 3),
+		survey:             make(chan struct{}, 1), freed: make(chan struct{}, 1), tried: make(chan struct{}),
 	}
 	o.store.Store(&store)
 	o.running, o.stop = context.WithCancel(around.Lifetime)

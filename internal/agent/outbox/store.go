@@ -3,6 +3,7 @@ package outbox
 import (
 	"context"
 	"errors"
+	"strings"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -14,14 +15,15 @@ import (
 // Skip is why a failed write was not stored.
 type Skip string
 
-// The reasons, beside those of resilience.Call.QueueRefusal. After Unconfirmed the write may be stored all the same.
+// The reasons, beside those of executor.Call.QueueRefusal. After Unconfirmed the write may be stored all the same.
 const (
-	Unsupported    Skip = "unsupported"
-	BodyTooLarge   Skip = "body-too-large"
-	BodyIncomplete Skip = "body-incomplete"
-	Unavailable    Skip = "unavailable"
-	Full           Skip = "full"
-	Unconfirmed    Skip = "unconfirmed"
+	Unsupported      Skip = "unsupported"
+	CredentialHeader Skip = "credential-header"
+	BodyTooLarge     Skip = "body-too-large"
+	BodyIncomplete   Skip = "body-incomplete"
+	Unavailable      Skip = "unavailable"
+	Full             Skip = "full"
+	Unconfirmed      Skip = "unconfirmed"
 )
 
 const (
@@ -42,6 +44,14 @@ func (o *Outbox) Available() bool {
 	case <-time.After(queue.Timeout):
 	}
 	return o.connected() != nil
+}
+
+// LogCredentials says, now and then, which headers kept a write out of the queue.
+func (o *Outbox) LogCredentials(route string, names []string) {
+	if o.credentialLogLimit.Allow() {
+		o.Log.Warn("did not queue a write with headers that look like credentials; name each in the queue's keepHeaders to store it, "+
+			"or in dropHeaders if the dependency does not need it", "route", route, "headers", strings.Join(names, ", "))
+	}
 }
 
 // Store returns "" once the broker has confirmed the write. Its body of that

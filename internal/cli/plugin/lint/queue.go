@@ -26,5 +26,16 @@ func riskyQueue(route agentconfig.Route, at *field.Path) (remarks []remark) {
 	if broker.CAFile == "" && broker.CertFile == "" && !strings.Contains(broker.URL, "tls://") && slices.ContainsFunc(fallback.Queue.KeepHeaders, queue.Credential) {
 		remarks = append(remarks, say(at.Child("fallback", "queue", "keepHeaders"), "these credentials may reach the broker in plaintext: use a tls:// url"))
 	}
+	remarks = append(remarks, idleHeaders(fallback.Queue.KeepHeaders, at.Child("fallback", "queue", "keepHeaders"))...)
+	return append(remarks, idleHeaders(fallback.Queue.DropHeaders, at.Child("fallback", "queue", "dropHeaders"))...)
+}
+
+// idleHeaders remarks on the names that a queue can neither keep nor drop.
+func idleHeaders(names []string, at *field.Path) (remarks []remark) {
+	for i, name := range names {
+		if queue.PerHop(name) {
+			remarks = append(remarks, say(at.Index(i), "this header belongs to one connection, and naming it changes no delivery: remove it"))
+		}
+	}
 	return remarks
 }
