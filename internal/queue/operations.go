@@ -15,6 +15,7 @@ import (
 // Errors after which a message is certainly not stored. After any other it may be.
 var (
 	ErrFull        = errors.New("the stream is full")
+	ErrNoStorage   = errors.New("the broker is out of storage")
 	ErrTooLarge    = errors.New("the message is larger than the broker takes")
 	ErrUnavailable = errors.New("the stream is unavailable")
 )
@@ -35,31 +36,50 @@ func (q *Queue) Put(ctx context.Context, m *Message) error {
 	return err
 }
 
-// publish reports whether the message is the first with that key.
-func (q *Queue) publish(ctx context.Context, to Stream, m *Message, key string) (first bool, err error) {
+// publish returns the broker's confirmation. Of messages with the same key, it stores the first.
+func (q *Queue) publish(ctx context.Context, to Stream, m *Message, key string) (*jetstream.PubAck, error) {
 	if !q.conn.IsConnected() {
-		return false, ErrUnavailable
+		return nil, ErrUnavailable
 	}
 	ack, err := q.js.PublishMsg(ctx, &nats.Msg{Subject: q.subject(to), Header: m.Header, Data: m.Data},
 		jetstream.WithMsgID(key), jetstream.WithRetryAttempts(0))
 	switch code := codeOf(err); {
 	case err == nil && ack.Sequence == 0: // a cluster has seen the key, and not yet stored the message
-		return false, errors.New("the broker has not finished storing the message")
+		return nil, errors.New("the broker has not finished storing the message")
 	case err == nil:
-		return !ack.Duplicate, nil
-	case code == codeStoreFailed, code == codeServerFull, code == codeAccountFull:
-		return false, fmt.Errorf("%w: %s: %w", ErrFull, q.Name(to), err)
+		return ack, nil
+	case atStreamLimit(err):
+		return nil, fmt.Errorf("%w: %s: %w", ErrFull, q.Name(to), err)
+	case code == codeStoreFailed, code == codeNoResources, code == codeServerFull, code == codeAccountFull:
+		return nil, fmt.Errorf("%w: %w", ErrNoStorage, err)
 	case code == jetstream.JSErrCodeStreamMessageExceedsMaximum, errors.Is(err, nats.ErrMaxPayload):
-		return false, ErrTooLarge
+		return nil, ErrTooLarge
 	case errors.Is(err, jetstream.ErrNoStreamResponse):
-		return false, fmt.Errorf("%w: %s", ErrUnavailable, q.Name(to))
+		return nil, fmt.Errorf("%w: %s", ErrUnavailable, q.Name(to))
+	case errors.Is(err, context.DeadlineExceeded):
+		err = errors.New("no answer")
 	}
-	return false, q.explain(err)
+	return nil, q.explain(err)
 }
 
-// Messages yields, oldest first, those that a stream held when it was called and
-// still holds. It takes none away. An error is the last thing yielded.
+func messageOf(raw *jetstream.RawStreamMsg) *Message {
+	return &Message{Sequence: raw.Sequence, Stored: raw.Time, Header: raw.Header, Data: raw.Data}
+}
+
+// Messages is MessagesAndProbes without the probes.
 func (q *Queue) Messages(ctx context.Context, s Stream) iter.Seq2[*Message, error] {
+	return func(yield func(*Message, error) bool) {
+		for m, err := range q.MessagesAndProbes(ctx, s) {
+			if (err != nil || !m.IsProbe()) && !yield(m, err) {
+				return
+			}
+		}
+	}
+}
+
+// MessagesAndProbes yields, oldest first, all that a stream held when it was called and
+// still holds. It takes none away. An error is the last thing yielded.
+func (q *Queue) MessagesAndProbes(ctx context.Context, s Stream) iter.Seq2[*Message, error] {
 	return func(yield func(*Message, error) bool) {
 		stream, err := q.stream(ctx, s)
 		if err != nil {
@@ -74,7 +94,7 @@ func (q *Queue) Messages(ctx context.Context, s Stream) iter.Seq2[*Message, erro
 			if err != nil && !errors.Is(err, jetstream.ErrMsgNotFound) {
 				yield(nil, fmt.Errorf("read stream %s: %w", q.Name(s), q.explain(err)))
 			}
-			if err != nil || raw.Sequence > state.LastSeq || !yield(&Message{raw.Sequence, raw.Time, raw.Header, raw.Data}, nil) {
+			if err != nil || raw.Sequence > state.LastSeq || !yield(messageOf(raw), nil) {
 				return
 			}
 			next = raw.Sequence + 1
@@ -128,8 +148,9 @@ func (q *Queue) Redrive(ctx context.Context, from Stream, m *Message) error {
 
 func (q *Queue) move(ctx context.Context, from, to Stream, original, copied *Message) (first bool, err error) {
 	key := fmt.Sprintf("%s/%d/%s", from, original.Sequence, original.Stored.UTC().Format(time.RFC3339Nano))
-	if first, err = q.publish(ctx, to, copied, key); err != nil {
+	ack, err := q.publish(ctx, to, copied, key)
+	if err != nil {
 		return false, err
 	}
-	return first, q.Remove(ctx, from, original)
+	return !ack.Duplicate, q.Remove(ctx, from, original)
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -22,6 +23,7 @@ const (
 // The broker's error codes that its client has no name for.
 const (
 	codeAccountFull  jetstream.ErrorCode = 10002
+	codeNoResources  jetstream.ErrorCode = 10023
 	codeServerFull   jetstream.ErrorCode = 10047
 	codeNotClustered jetstream.ErrorCode = 10074
 	codeStoreFailed  jetstream.ErrorCode = 10077
@@ -32,6 +34,14 @@ func codeOf(err error) jetstream.ErrorCode {
 		return refusal.ErrorCode
 	}
 	return 0
+}
+
+// atStreamLimit reports whether a message was refused for a limit of the stream's own,
+// as in "maximum bytes exceeded". Only the text tells that from a full disk, for
+// which nats-server 2.11 has the same code.
+func atStreamLimit(err error) bool {
+	refusal, ok := errors.AsType[*jetstream.APIError](err)
+	return ok && refusal.ErrorCode == codeStoreFailed && strings.HasPrefix(refusal.Description, "maximum ")
 }
 
 // Name returns the broker's name for a stream.
@@ -137,6 +147,8 @@ func (q *Queue) fault(s Stream, config jetstream.StreamConfig) string {
 		return "discard new messages when it is full, not old ones"
 	case config.MaxAge != 0 || config.MaxMsgsPerSubject > 0:
 		return "have no limit on age or on messages per subject"
+	case config.NoAck:
+		return "acknowledge messages"
 	}
 	return ""
 }

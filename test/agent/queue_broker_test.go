@@ -1,9 +1,7 @@
 package agent_test
 
 import (
-	"bytes"
 	"fmt"
-	"io"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -121,27 +119,14 @@ func TestAStreamThatCouldLoseWritesIsNotUsed(t *testing.T) {
 // losingConfirmations returns a way to the broker whose connections break in
 // place of each of the first n confirmations.
 func losingConfirmations(t *testing.T, broker *rig.Broker, n int32) *rig.Broker {
-	listener, port := rig.Listen(t, 0)
 	var seen atomic.Int32
-	go acceptAll(t, listener, func(client *wire) {
-		server, err := broker.Port.Dial()
-		if err != nil {
-			return
+	return withholdingConfirmations(t, broker, func(client *wire) bool {
+		lost := seen.Add(1) <= n
+		if lost {
+			client.conn.Close()
 		}
-		defer server.Close()
-		go func() {
-			defer server.Close()
-			_, _ = io.Copy(server, client)
-		}()
-		for buffer := make([]byte, 64<<10); ; {
-			read, err := server.Read(buffer)
-			if err != nil || bytes.Contains(buffer[:read], []byte(`{"stream":"`+pendingStream)) && seen.Add(1) <= n {
-				return
-			}
-			_, _ = client.conn.Write(buffer[:read])
-		}
+		return lost
 	})
-	return &rig.Broker{Port: port}
 }
 
 func TestAWriteThatIsNeverConfirmedGetsNo202(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -342,4 +343,41 @@ func TestWritesThatMayBeLargeAreDeliveredFewAtATime(t *testing.T) {
 	first.answer(healthy)
 	second.answer(healthy)
 	up.next().answer(healthy)
+}
+
+// With no call of the app's, only deliveries can show that the dependency is back.
+func TestAnIdleAppsWritesFollowAnOutageUnderTheDefaultBreaker(t *testing.T) {
+	t.Parallel()
+	for name, outage := range map[string]http.HandlerFunc{"refused": nil, "503": unavailable, "reset": hangUp, "hang": hang} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			port := rig.FreePort(t)
+			var down atomic.Bool
+			down.Store(true)
+			serve := func() {
+				rig.ServeOn(t, port, nil, func(w http.ResponseWriter, r *http.Request) {
+					if down.Load() {
+						outage(w, r)
+					}
+				})
+			}
+			if outage != nil {
+				serve()
+			}
+			a := protectWithQueue(t, port, keyedRetry, "timeouts: {response: 1s}", queueRule(rig.StartBroker(t)))
+			c := a.Caller(rig.HTTP1)
+			const writes = 30
+			for i := range writes {
+				wantQueued(c.Post("/", fmt.Sprint(usualKey, ": ", i)))
+			}
+			a.AwaitBreaker(agentconfig.BreakerOpen)
+			a.AwaitMetricAtLeast(deliveries("postponed"), 2)
+
+			down.Store(false)
+			if outage == nil {
+				serve()
+			}
+			a.AwaitMetric(deliveries("delivered"), writes)
+		})
+	}
 }

@@ -70,12 +70,16 @@ func (o *Outbox) attend(q *queue.Queue, ready func()) error {
 	if err != nil {
 		return err
 	}
-	o.update(func() { o.queue, o.outage = q, "" })
+	o.update(func() {
+		o.queue, o.outage = q, ""
+		o.unburied = nil // it may have failed with the last connection
+	})
 	ready()
 
 	ctx, cancel := context.WithCancel(o.running)
 	var workers sync.WaitGroup
 	workers.Go(func() { o.claim(ctx, q, consumer) })
+	workers.Go(func() { o.probe(ctx, q) })
 	failed := make(chan error, 1)
 	workers.Go(func() { failed <- o.watch(ctx, q, pending) })
 	select {
@@ -131,7 +135,11 @@ func (o *Outbox) inspect(q *queue.Queue) (pending queue.Usage, err error) {
 		trouble = "stored writes are not delivered in Observe mode or under a Bypass override; enforce the policy before they expire"
 	}
 	o.update(func() {
-		o.trouble, o.full, o.deadFull = trouble, o.full && pending.Bytes > uint64(maxBytes)/2, o.deadFull && pending.Messages > 0
+		o.trouble = trouble
+		o.full = o.full && pending.Bytes > uint64(maxBytes)/2
+		if pending.Messages == 0 {
+			o.unburied = nil
+		}
 	})
 	return pending, nil
 }
@@ -143,7 +151,7 @@ func (o *Outbox) expired(m *queue.Message) (Verdict, bool) {
 
 func (o *Outbox) expire(ctx context.Context, q *queue.Queue) {
 	began := time.Now()
-	for m, err := range q.Messages(ctx, queue.Pending) {
+	for m, err := range q.MessagesAndProbes(ctx, queue.Pending) {
 		if err != nil {
 			return // the next survey will say why
 		}
@@ -154,12 +162,16 @@ func (o *Outbox) expire(ctx context.Context, q *queue.Queue) {
 }
 
 // bury reports whether the message has become a dead letter. If not, it is still pending.
+// A probe is deleted instead.
 func (o *Outbox) bury(q *queue.Queue, m *queue.Message, verdict Verdict) bool {
+	if m.IsProbe() {
+		return q.Remove(o.Lifetime, queue.Pending, m) == nil
+	}
 	first, err := q.Bury(o.Lifetime, m, string(verdict.Outcome)+": "+verdict.Reason)
 	if first {
 		o.count(m, verdict)
 	}
-	o.update(func() { o.deadFull = errors.Is(err, queue.ErrFull) })
+	o.update(func() { o.unburied = err })
 	if err == nil {
 		signal(o.survey)
 	} else if o.logLimit.Allow() {

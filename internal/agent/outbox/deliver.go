@@ -34,6 +34,10 @@ func (o *Outbox) claim(ctx context.Context, q *queue.Queue, consumer *queue.Cons
 		if claim == nil {
 			continue
 		}
+		if claim.IsProbe() {
+			_ = claim.Done(ctx) // or it comes again when the claim lapses
+			continue
+		}
 		o.Busy.Add(1)
 		// The breaker may have opened during the wait for a message.
 		if o.pace.Wait(ctx) != nil || !o.hasCapacity() {

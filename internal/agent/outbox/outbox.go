@@ -5,6 +5,7 @@ package outbox
 import (
 	"cmp"
 	"context"
+	"errors"
 	"log/slog"
 	"sync"
 	"sync/atomic"
@@ -78,10 +79,11 @@ type Outbox struct {
 	started sync.Once
 	running context.Context
 	stop    context.CancelFunc
-	// survey asks for a look at the streams. freed follows the end of a delivery.
-	survey, freed chan struct{}
-	deliveries    sync.WaitGroup
-	underWay      atomic.Int32
+	// survey asks for a look at the streams. freed follows the end of a delivery,
+	// and faulted the start of a storage fault.
+	survey, freed, faulted chan struct{}
+	deliveries             sync.WaitGroup
+	underWay               atomic.Int32
 	// tried is closed once the first attempt to connect has ended.
 	tried chan struct{}
 
@@ -90,8 +92,13 @@ type Outbox struct {
 	queue *queue.Queue
 	// outage says why it is nil. trouble is anything else that the last survey found.
 	outage, trouble string
-	// full and deadFull say that the last write to that stream was refused.
-	full, deadFull bool
+	// full says that the pending stream refused the last write for its size limit.
+	full bool
+	// fault is nil unless the broker fails to store. confirmed is when it last stored.
+	fault     *storageFault
+	confirmed time.Time
+	// unburied is why the last dead letter could not be stored, or nil.
+	unburied error
 }
 
 // New returns an outbox that does nothing until Start.
@@ -100,7 +107,7 @@ func New(around Surroundings, store agentconfig.QueueStore, recipient Recipient)
 		Surroundings: around, recipient: recipient,
 		pace: rate.NewLimiter(rate.Limit(store.PerSecond), 1), logLimit: rate.NewLimiter(1, 10),
 		credentialLogLimit: rate.NewLimiter(rate.Every(10*time.Second), 3),
-		survey:             make(chan struct{}, 1), freed: make(chan struct{}, 1), tried: make(chan struct{}),
+		survey:             make(chan struct{}, 1), freed: make(chan struct{}, 1), faulted: make(chan struct{}, 1), tried: make(chan struct{}),
 	}
 	o.store.Store(&store)
 	o.running, o.stop = context.WithCancel(around.Lifetime)
@@ -138,10 +145,14 @@ func (o *Outbox) problem() string {
 	switch {
 	case o.outage != "":
 		return "fallback.queue cannot store: " + o.outage + "; check the broker, and the queue's url and Secrets"
+	case o.fault != nil:
+		return "fallback.queue cannot store: " + o.fault.problem()
 	case o.full:
 		return "fallback.queue is full: mend the dependency, or raise maxSize and the broker's storage"
-	case o.deadFull:
+	case errors.Is(o.unburied, queue.ErrFull):
 		return "fallback.queue has no room for dead letters, so they stay pending: redrive or discard some, or raise maxSize"
+	case o.unburied != nil:
+		return "fallback.queue cannot store dead letters, so they stay pending: " + steady(o.unburied) + "; check the broker's disk and its log"
 	case o.trouble != "":
 		return "fallback.queue: " + o.trouble
 	}
@@ -154,7 +165,7 @@ func (o *Outbox) update(change func()) {
 	defer o.mu.Unlock()
 	before := o.problem()
 	change()
-	if o.queue != nil && !o.full {
+	if o.queue != nil && o.fault == nil && !o.full {
 		o.Counters.Available.Set(1)
 	} else {
 		o.Counters.Available.Set(0)

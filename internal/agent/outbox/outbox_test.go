@@ -1,11 +1,19 @@
 package outbox
 
 import (
+	"errors"
+	"log/slog"
 	"math"
 	"net"
 	"os"
+	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
+
+	"github.com/breakwater-dev/breakwater/internal/agent/metrics"
+	"github.com/breakwater-dev/breakwater/internal/agentconfig"
+	"github.com/breakwater-dev/breakwater/internal/queue"
 )
 
 func TestDelayDoublesUpToItsCapAndObeysRetryAfter(t *testing.T) {
@@ -31,4 +39,24 @@ func TestAnOutageReadsTheSameFromAnyLocalPort(t *testing.T) {
 	if want := "read tcp 10.0.0.1:4222: i/o timeout"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
+}
+
+func TestOnlyASilenceWithNoOtherConfirmationIsAFault(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		o := New(Surroundings{
+			Lifetime: t.Context(), Log: slog.New(slog.DiscardHandler), Counters: metrics.NewRegistry(func() metrics.Snapshot { return metrics.Snapshot{} }).Queue("p", "d"), Changed: func() {},
+		}, agentconfig.QueueStore{}, nil)
+		m, sent := new(queue.Message), time.Now()
+		time.Sleep(time.Second)
+		o.noteAnswer(m, nil)
+		time.Sleep(time.Second)
+		o.noteSilence(m, sent, errors.New("no answer"))
+		if problem := o.Problem(); problem != "" {
+			t.Errorf("one write among confirmed ones gave %q", problem)
+		}
+		o.noteSilence(m, time.Now(), errors.New("no answer"))
+		if problem := o.Problem(); !strings.Contains(problem, "does not confirm") {
+			t.Errorf("a write with none confirmed since gave %q", problem)
+		}
+	})
 }

@@ -43,7 +43,9 @@ func (o *Outbox) Available() bool {
 	case <-o.tried:
 	case <-time.After(queue.Timeout):
 	}
-	return o.connected() != nil
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.queue != nil && !o.silent()
 }
 
 // LogCredentials says, now and then, which headers kept a write out of the queue.
@@ -69,10 +71,12 @@ func (o *Outbox) Store(write queue.Write, size int64, appendBody func([]byte) []
 		return Unsupported
 	}
 
-	switch err = o.put(ctx, m); {
+	sent := time.Now()
+	err = o.put(ctx, m)
+	switch {
 	case err == nil:
 		return ""
-	case errors.Is(err, queue.ErrFull):
+	case errors.Is(err, queue.ErrFull), errors.Is(err, queue.ErrNoStorage):
 		return Full
 	case errors.Is(err, queue.ErrTooLarge):
 		return BodyTooLarge
@@ -85,6 +89,7 @@ func (o *Outbox) Store(write queue.Write, size int64, appendBody func([]byte) []
 			return ""
 		}
 	}
+	o.noteSilence(m, sent, err)
 	if o.logLimit.Allow() {
 		o.Log.Warn("the broker did not confirm a write, which may yet be delivered", "route", write.Route, "id", write.ID, "error", err)
 	}
@@ -99,9 +104,8 @@ func (o *Outbox) put(ctx context.Context, m *queue.Message) error {
 	ctx, cancel := context.WithTimeout(ctx, askAgainAfter)
 	defer cancel()
 	err := q.Put(ctx, m)
-	if full := errors.Is(err, queue.ErrFull); full || err == nil {
-		o.update(func() { o.full = full })
-	} else if errors.Is(err, queue.ErrUnavailable) {
+	o.noteAnswer(m, err)
+	if errors.Is(err, queue.ErrUnavailable) {
 		signal(o.survey) // the stream may have been deleted
 	}
 	return err
