@@ -38,8 +38,9 @@ type Failover struct {
 
 // Cache keeps the last good answer to each GET.
 type Cache struct {
-	// The age beyond which an answer is not used. Default: 10m, which outlasts a
-	// rollback.
+	// The age beyond which an answer is not used, counting the `Age` that it came
+	// with. `stale-if-error` can shorten that, and never lengthens it. Default:
+	// 10m, which outlasts a rollback.
 	// +optional
 	MaxStale Duration `json:"maxStale,omitempty"`
 
@@ -48,9 +49,10 @@ type Cache struct {
 	// +optional
 	MaxSize Quantity `json:"maxSize,omitempty"`
 
-	// Request headers that do not change the answer. Default: tracing and
-	// request-id headers only, which are always ignored. Every other header is
-	// part of the key, so that callers never share answers by accident.
+	// Request headers that do not change the answer. Default: none. Tracing,
+	// request-id, conditional and connection headers are always ignored. Every
+	// other header is part of the key, so that callers never share answers by
+	// accident. One that an answer's `Vary` names is never ignored.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=64

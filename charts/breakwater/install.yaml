@@ -850,9 +850,10 @@ spec:
                           properties:
                             ignoreHeaders:
                               description: |-
-                                Request headers that do not change the answer. Default: tracing and
-                                request-id headers only, which are always ignored. Every other header is
-                                part of the key, so that callers never share answers by accident.
+                                Request headers that do not change the answer. Default: none. Tracing,
+                                request-id, conditional and connection headers are always ignored. Every
+                                other header is part of the key, so that callers never share answers by
+                                accident. One that an answer's `Vary` names is never ignored.
                               items:
                                 description: HeaderName is the name of an HTTP header,
                                   in any case.
@@ -870,8 +871,9 @@ spec:
                               x-kubernetes-int-or-string: true
                             maxStale:
                               description: |-
-                                The age beyond which an answer is not used. Default: 10m, which outlasts a
-                                rollback.
+                                The age beyond which an answer is not used, counting the `Age` that it came
+                                with. `stale-if-error` can shorten that, and never lengthens it. Default:
+                                10m, which outlasts a rollback.
                               maxLength: 20
                               type: string
                               x-kubernetes-validations:
@@ -1576,9 +1578,10 @@ spec:
                                 properties:
                                   ignoreHeaders:
                                     description: |-
-                                      Request headers that do not change the answer. Default: tracing and
-                                      request-id headers only, which are always ignored. Every other header is
-                                      part of the key, so that callers never share answers by accident.
+                                      Request headers that do not change the answer. Default: none. Tracing,
+                                      request-id, conditional and connection headers are always ignored. Every
+                                      other header is part of the key, so that callers never share answers by
+                                      accident. One that an answer's `Vary` names is never ignored.
                                     items:
                                       description: HeaderName is the name of an HTTP
                                         header, in any case.
@@ -1596,8 +1599,9 @@ spec:
                                     x-kubernetes-int-or-string: true
                                   maxStale:
                                     description: |-
-                                      The age beyond which an answer is not used. Default: 10m, which outlasts a
-                                      rollback.
+                                      The age beyond which an answer is not used, counting the `Age` that it came
+                                      with. `stale-if-error` can shorten that, and never lengthens it. Default:
+                                      10m, which outlasts a rollback.
                                     maxLength: 20
                                     type: string
                                     x-kubernetes-validations:

@@ -840,9 +840,10 @@ spec:
                           properties:
                             ignoreHeaders:
                               description: |-
-                                Request headers that do not change the answer. Default: tracing and
-                                request-id headers only, which are always ignored. Every other header is
-                                part of the key, so that callers never share answers by accident.
+                                Request headers that do not change the answer. Default: none. Tracing,
+                                request-id, conditional and connection headers are always ignored. Every
+                                other header is part of the key, so that callers never share answers by
+                                accident. One that an answer's `Vary` names is never ignored.
                               items:
                                 description: HeaderName is the name of an HTTP header,
                                   in any case.
@@ -860,8 +861,9 @@ spec:
                               x-kubernetes-int-or-string: true
                             maxStale:
                               description: |-
-                                The age beyond which an answer is not used. Default: 10m, which outlasts a
-                                rollback.
+                                The age beyond which an answer is not used, counting the `Age` that it came
+                                with. `stale-if-error` can shorten that, and never lengthens it. Default:
+                                10m, which outlasts a rollback.
                               maxLength: 20
                               type: string
                               x-kubernetes-validations:
@@ -1566,9 +1568,10 @@ spec:
                                 properties:
                                   ignoreHeaders:
                                     description: |-
-                                      Request headers that do not change the answer. Default: tracing and
-                                      request-id headers only, which are always ignored. Every other header is
-                                      part of the key, so that callers never share answers by accident.
+                                      Request headers that do not change the answer. Default: none. Tracing,
+                                      request-id, conditional and connection headers are always ignored. Every
+                                      other header is part of the key, so that callers never share answers by
+                                      accident. One that an answer's `Vary` names is never ignored.
                                     items:
                                       description: HeaderName is the name of an HTTP
                                         header, in any case.
@@ -1586,8 +1589,9 @@ spec:
                                     x-kubernetes-int-or-string: true
                                   maxStale:
                                     description: |-
-                                      The age beyond which an answer is not used. Default: 10m, which outlasts a
-                                      rollback.
+                                      The age beyond which an answer is not used, counting the `Age` that it came
+                                      with. `stale-if-error` can shorten that, and never lengthens it. Default:
+                                      10m, which outlasts a rollback.
                                     maxLength: 20
                                     type: string
                                     x-kubernetes-validations:

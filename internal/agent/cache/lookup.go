@@ -3,109 +3,119 @@ package cache
 import (
 	"bytes"
 	"net/http"
-	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/breakwater-dev/breakwater/internal/agent/block"
 	"github.com/breakwater-dev/breakwater/internal/agent/header"
 )
 
-// What an entry and each of its fields cost beyond their text, about.
-const entryOverhead, fieldOverhead = 640, 48
+// Request is a GET or a HEAD. Its Fields must stay as they are until it is answered.
+type Request struct {
+	// URL is the path and query.
+	Method, Host, URL string
+	Fields            header.List
+}
 
-// Lookup is one GET's or HEAD's business with a Store: to be answered from it,
-// or to leave its answer there. The zero value does neither.
+// Lookup is one request's business with a Store: to be answered from it, or to
+// leave its answer there. The zero value does neither.
 type Lookup struct {
 	store   *Store
+	request Request
 	key     Key
 	writes  uint32
-	noStore bool
-	noCache bool
 	// entry is being recorded, with body.
 	entry *entry
 	body  block.Chain
 }
 
 // Lookup is called before the request is sent.
-func (s *Store) Lookup(host, url string, request header.List, ignore []string) Lookup {
-	l := Lookup{
-		store:   s,
-		key:     newKey(host, url, request, ignore),
-		noStore: request.Has("cache-control", "no-store"),
-		noCache: request.Has("cache-control", "no-cache") || request.Has("pragma", "no-cache"),
-	}
+func (s *Store) Lookup(request Request, ignore []string) Lookup {
+	l := Lookup{store: s, request: request, key: newKey(request.Host, request.URL, request.Fields, ignore)}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	l.writes = *s.writesTo(url)
+	l.writes = *s.writesTo(request.URL)
 	return l
 }
 
-// Stale returns the stored answer, with its Age, if that is within maxStale.
-func (l *Lookup) Stale(maxStale time.Duration) (Answer, bool) {
-	if l.store == nil || l.noCache {
-		return Answer{}, false
-	}
+// stored returns the entry that the request selects, or nil.
+func (l *Lookup) stored() *entry {
 	e := l.store.get(l.key)
-	if e == nil || time.Since(e.stored) > maxStale {
+	if e == nil || e.variant != variantOf(l.request.Fields, e.Fields) {
+		return nil
+	}
+	return e
+}
+
+// Stale answers the request from the store, if the policy's maxStale, the
+// dependency and the caller all allow that.
+func (l *Lookup) Stale(maxStale time.Duration) (Answer, bool) {
+	if l.store == nil {
 		return Answer{}, false
 	}
-	answer := e.Answer
-	answer.Fields = slices.Clip(answer.Fields).With("Age", strconv.Itoa(int((e.age + time.Since(e.stored)).Seconds())))
-	return answer, true
+	e := l.stored()
+	if e == nil || !e.usable(l.request.Fields, maxStale) {
+		return Answer{}, false
+	}
+	return e.answerTo(l.request)
 }
 
 // Answered takes note of the dependency's response. If it is worth keeping,
 // Record then takes its body, and Finish must be called.
-func (l *Lookup) Answered(method string, status int, response header.List) {
+func (l *Lookup) Answered(status int, response header.List) {
 	if l.store == nil {
 		return
 	}
 	switch status {
-	case http.StatusUnauthorized, http.StatusForbidden, http.StatusNotFound, http.StatusGone:
-		l.store.forget(l.key)
 	case http.StatusOK, http.StatusNonAuthoritativeInfo, http.StatusNoContent:
-		if l.noStore || !servableStale(response) {
-			l.store.forget(l.key)
-		} else if method == http.MethodGet {
-			l.entry = newEntry(l.key, status, response)
-		}
-	}
-}
-
-// servableStale follows RFC 9111, sections 4.1 and 4.2.4.
-func servableStale(response header.List) bool {
-	for _, directive := range []string{"no-store", "no-cache", "must-revalidate", "proxy-revalidate"} {
-		if response.Has("cache-control", directive) {
-			return false
-		}
-	}
-	for coding := range response.Members("transfer-encoding") {
-		if !header.Is(coding, "chunked") {
-			return false // the body could not be framed anew
-		}
-	}
-	return !response.Has("vary", "*")
-}
-
-func newEntry(key Key, status int, response header.List) *entry {
-	key.url = strings.Clone(key.url) // a part of the request's head would pin all of it uncounted
-	e := &entry{key: key, Answer: Answer{Status: status}, size: entryOverhead + int64(len(key.url))}
-	for _, field := range response {
-		switch name := field.Name; {
-		case header.Is(name, "age"):
-			if seconds, err := strconv.ParseUint(field.Value, 10, 31); err == nil {
-				e.age = time.Duration(seconds) * time.Second
-			}
-		case header.Is(name, "set-cookie"), header.Is(name, "set-cookie2"), header.Is(name, "content-length"),
-			header.Is(name, "trailer"), header.HopByHop(name), response.Has("connection", name):
+		switch {
+		case l.request.Method == http.MethodHead:
+			l.revise(status, response)
+		case l.mayKeep(response) && !l.partial(response):
+			l.begin(status, response)
 		default:
-			e.Fields = e.Fields.With(strings.Clone(name), strings.Clone(field.Value))
-			e.size += int64(fieldOverhead + len(name) + len(field.Value))
+			l.store.forget(l.key)
 		}
+	case http.StatusPartialContent, http.StatusNotModified, http.StatusPreconditionFailed:
+		l.revise(status, response)
+	case http.StatusUnauthorized, http.StatusForbidden, http.StatusNotFound, http.StatusGone,
+		http.StatusMovedPermanently, http.StatusFound, http.StatusSeeOther, http.StatusTemporaryRedirect, http.StatusPermanentRedirect:
+		l.store.forget(l.key)
 	}
-	return e
+}
+
+// begin starts to record an answer. The stored one stays until the body is whole,
+// unless the head already shows that it is out of date.
+func (l *Lookup) begin(status int, response header.List) {
+	l.entry = newEntry(l.key, l.request.Fields, status, response)
+	old := l.store.get(l.key)
+	if old != nil && old.compareValidators(response) == outdated {
+		l.store.replace(old, nil)
+	}
+}
+
+func (l *Lookup) mayKeep(response header.List) bool {
+	return !l.request.Fields.Has("cache-control", "no-store") && servableStale(response)
+}
+
+// partial reports whether a 200 holds only the bytes that were asked for, as some servers' do.
+func (l *Lookup) partial(response header.List) bool {
+	_, inBytes := cutBytesUnit(l.request.Fields.Get("range"))
+	return inBytes && response.Get("content-range") != ""
+}
+
+// revise renews or forgets the stored answer by a response that brings no whole body.
+func (l *Lookup) revise(status int, response header.List) {
+	e := l.stored()
+	if e == nil {
+		return
+	}
+	found := e.compare(l.request.Fields, status, response)
+	switch {
+	case found == outdated, status != http.StatusPreconditionFailed && !servableStale(response):
+		l.store.replace(e, nil)
+	case found == current && l.mayKeep(response):
+		l.store.replace(e, e.renewed(l.request.Fields, response))
+	}
 }
 
 // Recording reports whether the body is wanted.
@@ -135,7 +145,6 @@ func (l *Lookup) Finish(complete bool) {
 	defer l.body.Release()
 	if complete {
 		e.Body = bytes.Join(l.body, nil)
-		e.stored, e.size = time.Now(), e.size+int64(cap(e.Body))
 		l.store.put(e, l.writes)
 	}
 }

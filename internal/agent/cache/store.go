@@ -6,7 +6,6 @@ import (
 	"container/list"
 	"hash/maphash"
 	"sync"
-	"time"
 
 	"github.com/breakwater-dev/breakwater/internal/agent/header"
 )
@@ -16,14 +15,6 @@ type Answer struct {
 	Status int
 	Fields header.List
 	Body   []byte
-}
-
-type entry struct {
-	Answer
-	key    Key
-	stored time.Time
-	age    time.Duration // that the answer had on arrival
-	size   int64
 }
 
 // Store holds answers up to a number of bytes, and drops the least recently
@@ -82,12 +73,37 @@ func (s *Store) forget(key Key) {
 	s.remove(s.byURL[key.url][key.fields])
 }
 
-// put keeps e unless its URL was written since the count of writes was taken.
+// replace puts newer, which may be nil, in the place of old, if that is still there.
+func (s *Store) replace(old, newer *entry) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	element := s.byURL[old.key.url][old.key.fields]
+	if element == nil || entryOf(element) != old {
+		return
+	}
+	s.remove(element)
+	if newer != nil {
+		s.add(newer)
+	}
+}
+
+// put keeps e unless its URL was written since the count of writes was taken, or a
+// later answer has overtaken its body.
 func (s *Store) put(e *entry, writes uint32) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.remove(s.byURL[e.key.url][e.key.fields])
-	if writes != *s.writesTo(e.key.url) || e.size > s.maxBytes {
+	element := s.byURL[e.key.url][e.key.fields]
+	if element != nil && entryOf(element).received.After(e.received) {
+		return
+	}
+	s.remove(element)
+	if writes == *s.writesTo(e.key.url) {
+		s.add(e)
+	}
+}
+
+func (s *Store) add(e *entry) {
+	if e.size() > s.maxBytes {
 		return
 	}
 	if s.byURL == nil {
@@ -97,7 +113,7 @@ func (s *Store) put(e *entry, writes uint32) {
 		s.byURL[e.key.url] = map[digest]*list.Element{}
 	}
 	s.byURL[e.key.url][e.key.fields] = s.recency.PushFront(e)
-	s.used += e.size
+	s.used += e.size()
 	s.evict()
 }
 
@@ -124,7 +140,7 @@ func (s *Store) remove(element *list.Element) {
 	}
 	e := entryOf(element)
 	s.recency.Remove(element)
-	s.used -= e.size
+	s.used -= e.size()
 	delete(s.byURL[e.key.url], e.key.fields)
 	if len(s.byURL[e.key.url]) == 0 {
 		delete(s.byURL, e.key.url)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net/http"
 
+	"github.com/breakwater-dev/breakwater/internal/agent/cache"
 	"github.com/breakwater-dev/breakwater/internal/agent/header"
 	"github.com/breakwater-dev/breakwater/internal/agent/outbox"
 	"github.com/breakwater-dev/breakwater/internal/classify"
@@ -22,7 +23,7 @@ func (to Destination) Serve(ctx context.Context, c *Call, exchange Exchange) {
 	primary.pods.begin(config, &c.Request, to.Endpoint)
 	defer primary.pods.visit.Leave()
 	if store := primary.route.Rules.Fallback.Cache; store != nil && c.Request.cacheable() && primary.Enforced() {
-		c.cached = to.cache.Lookup(c.Request.Host, c.Request.Target, c.Request.Fields, store.IgnoreHeaders)
+		c.cached = to.cache.Lookup(cache.Request{Method: c.Request.Method, Host: c.Request.Host, URL: c.Request.Target, Fields: c.Request.Fields}, store.IgnoreHeaders)
 	}
 
 	err := primary.run(ctx)
@@ -98,7 +99,7 @@ func (c *Call) deliver(config *config) {
 	default:
 		l.BeginBody(response.Fields.Get("content-length") != "")
 		if degraded == "" {
-			c.cached.Answered(c.Request.Method, response.Status, response.Fields)
+			c.cached.Answered(response.Status, response.Fields)
 		}
 	}
 	c.exchange.Deliver(&l.Call, l.marks(degraded))
