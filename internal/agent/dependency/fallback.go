@@ -90,7 +90,7 @@ func (c *Call) answerFrom(fallback executor.Fallback, config *config, sentToFail
 	rules := &c.primary.route.Rules.Fallback
 	var answer *Answer
 	if fallback == executor.Cache {
-		if stale, ok := c.cached.Stale(time.Duration(rules.Cache.MaxStale)); ok {
+		if stale, ok := c.cached.Stale(rules.Cache.MaxStale); ok {
 			answer = &Answer{Status: stale.Status, Fields: stale.Fields, Body: stale.Body}
 		}
 	} else if c.Request.Kind != Connection {

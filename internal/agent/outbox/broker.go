@@ -100,7 +100,7 @@ func (o *Outbox) attend(q *queue.Queue, ready func()) error {
 // writes even while no agent claims any, as when the breaker stays open.
 func (o *Outbox) watch(ctx context.Context, q *queue.Queue, pending queue.Usage) (err error) {
 	for err == nil {
-		maxAge := time.Duration(o.store.Load().MaxAge)
+		maxAge := o.store.Load().MaxAge
 		if pending.Messages > 0 && time.Since(pending.Oldest) > maxAge {
 			o.expire(ctx, q)
 		}
@@ -145,7 +145,7 @@ func (o *Outbox) inspect(q *queue.Queue) (pending queue.Usage, err error) {
 }
 
 func (o *Outbox) expired(m *queue.Message) (Verdict, bool) {
-	maxAge := time.Duration(o.store.Load().MaxAge)
+	maxAge := o.store.Load().MaxAge
 	return Verdict{Outcome: Expired, Reason: fmt.Sprint("not delivered within ", maxAge)}, time.Since(m.Stored) > maxAge
 }
 
