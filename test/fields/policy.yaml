@@ -77,7 +77,7 @@ spec:
         cache: {maxStale: 29m, maxSize: 30Ki, ignoreHeaders: [Nonce]}
         static: {status: 503, headers: {A: b}, body: none}
         queue: {url: "tls://nats:4222", credentialsSecret: login, caSecret: roots, clientCertSecret: identity, stream: writes,
-          maxSize: 31Mi, maxAge: 32h, deliveriesPerSecond: 33, maxBodySize: 34Ki, keepHeaders: [Cookie]}
+          maxSize: 31Mi, maxAge: 32h, deliveriesPerSecond: 33, maxBodySize: 34Ki, keepHeaders: [Cookie], dropHeaders: [X-Debug-Token]}
     - name: others
       match: {pathPrefix: /others}
       circuitBreaker: {strategy: Adaptive}
