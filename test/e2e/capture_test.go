@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/http"
 	"strings"
+	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -16,7 +17,7 @@ import (
 	"github.com/breakwater-dev/breakwater/test/e2e/remote"
 )
 
-var _ = It("refuses connect while a TCP dependency is down, so that the client's own failover works", func() {
+var _ = It("refuses connect while a TCP dependency is down, so that the client's own failover works, and shows it as open", func() {
 	s := newSandbox()
 	db := s.dependency("db")
 	shop := s.caller(`dependencies: [{name: db, service: {name: db}, port: 9000, protocol: TCP}]`)
@@ -24,9 +25,42 @@ var _ = It("refuses connect while a TCP dependency is down, so that the client's
 
 	db.remove()
 	Eventually(shop.dial).WithArguments("db:9000").Should(HaveField("Refused", true))
+	s.awaitStatus("shop", haveBreaker("db", v1alpha1.BreakerOpen))
+	Expect(s.policyTable()).To(MatchRegexp(`\nshop +True +True +1/1 +db +\w+\n`))
+	Expect(s.plugin("status")).To(And(MatchRegexp(`\n +db .* Open +1/1 `), ContainSubstring("it accepts no connections")))
+	Expect(shop.metrics()).To(ContainSubstring(`breakwater_breaker_state{dependency="db",policy="shop"} 2`))
+
 	db = s.start("db")
 	Eventually(shop.dial).WithArguments("db:9000").Should(Equal(remote.Connection{Captured: true, Greeting: db.Name}))
+	s.awaitStatus("shop", haveBreaker("db", v1alpha1.BreakerClosed), HaveField("Open", ""))
 })
+
+var _ = DescribeTable("A connection to a pod that has left a headless TCP Service leaves the live pod working",
+	func(strategy v1alpha1.BreakerStrategy) {
+		s := newSandbox()
+		s.expose("db", "db", headless)
+		members := s.startAll("db", 2)
+		live, gone := members[0], members[1]
+		shop := s.caller(`dependencies: [{name: db, service: {name: db}, port: 9000, protocol: TCP, circuitBreaker: {strategy: ` + string(strategy) + `}}]`)
+		address := func(p pod) string { return net.JoinHostPort(p.Status.PodIP, "9000") }
+		for _, p := range members {
+			Eventually(shop.dial).WithArguments(address(p)).Should(Equal(remote.Connection{Captured: true, Greeting: p.Name}))
+		}
+
+		gone.remove()
+		Expect(shop.dial(address(gone))).To(And(HaveField("Captured", true), HaveField("Err", Not(BeEmpty()))))
+
+		// The agent now dials the old address by itself. No success comes between those
+		// dials, so they would open a breaker if they counted as calls.
+		time.Sleep(20 * time.Second)
+		working := Equal(remote.Connection{Captured: true, Greeting: live.Name})
+		Consistently(shop.dial).WithArguments(address(live)).WithTimeout(3 * time.Second).Should(working)
+		Expect(s.policy("shop")).NotTo(HaveField("Status", haveBreaker("db", v1alpha1.BreakerOpen)))
+		Eventually(shop.dial).WithArguments("db:9000").Should(working)
+	},
+	Entry("with Adaptive breakers", v1alpha1.BreakerAdaptive),
+	Entry("with a Classic breaker", v1alpha1.BreakerClassic),
+)
 
 var _ = It("takes a wildcard host's whole port, but never the API server or the pod itself", Label("smoke"), func() {
 	s := newSandbox()

@@ -69,7 +69,7 @@ var _ = It("opens a whole fleet and a new pod on a quorum, and closes them when 
 	Eventually(late.get).WithArguments("http://pay").Should(beRejected(http.StatusServiceUnavailable, "circuit-open"))
 	Expect(late.get("http://pay/?id=spared")).To(beRejected(http.StatusServiceUnavailable, "circuit-open"))
 	Expect(server.arrivals("spared")).To(BeZero())
-	Expect(kubectl("breakwater", "status", "-n", s.name)).To(ContainSubstring("1 opened by the fleet"))
+	Expect(s.plugin("status")).To(ContainSubstring("1 opened by the fleet"))
 
 	s.apply(policyFor("shop", spec+"1s}}]"))
 	late.heal("http://pay")

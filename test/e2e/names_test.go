@@ -46,7 +46,8 @@ var _ = DescribeTable("Every spelling of a Service's name shares one breaker and
 		s, other := newSandbox(), newSandbox()
 		s.dependency("pay")
 		other.dependency("pay")
-		shop := s.caller(`agent: {capture: ` + capture + `}, ` + payments)
+		// A Classic breaker lets no probe through while the spellings are tried.
+		shop := s.caller(`agent: {capture: ` + capture + `}, defaults: {circuitBreaker: {openDuration: 10m}}, ` + payments)
 
 		spellings := []string{"pay", "PAY:80", "pay." + s.name, "pay." + s.name + ".svc", "pay." + s.name + ".svc.cluster.local."}
 		for _, host := range spellings {

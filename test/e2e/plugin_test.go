@@ -45,13 +45,10 @@ var _ = Describe("The kubectl plugin", Ordered, func() {
 	var (
 		s                sandbox
 		server, checkout pod
+		checkouts        []pod
 		examples         []string
 		policy           string
 	)
-	plugin := func(args ...string) string {
-		GinkgoHelper()
-		return kubectl(append(append([]string{"breakwater"}, args...), "-n", s.name)...)
-	}
 	// runNext runs the walkthrough's next example, until it prints what the page shows.
 	runNext := func(verb string) {
 		GinkgoHelper()
@@ -77,10 +74,11 @@ var _ = Describe("The kubectl plugin", Ordered, func() {
 		s.apply(policy)
 		server = s.dependency("payments")
 		Eventually(s.admitted).WithArguments("checkout").Should(haveAgent())
-		for range 2 {
-			checkout = s.start("checkout")
+		checkouts = s.startAll("checkout", 2)
+		checkout = checkouts[0]
+		for _, p := range checkouts {
 			for _, url := range []string{"http://payments/", "http://inventory/", slowReviews} {
-				ask(checkout, remote.StartLoad{Call: remote.Call{URL: url}})
+				ask(p, remote.StartLoad{Call: remote.Call{URL: url}})
 			}
 		}
 		s.awaitCondition("checkout", v1alpha1.ConditionEnforced, v1alpha1.ReasonEnforced)
@@ -97,31 +95,39 @@ var _ = Describe("The kubectl plugin", Ordered, func() {
 
 		s.apply(strings.Replace(policy, "tier: BestEffort", "tier: BestEffort\n    timeouts: {total: 300ms}", 1))
 		runNext("reset")
-		Expect(examples).To(BeEmpty())
 		Expect(checkout.get(slowReviews)).To(HaveField("Degraded", "static"))
 		s.awaitStatus("checkout", haveBreaker("reviews", v1alpha1.BreakerOpen))
 	})
 
+	It("names a route that fails beside one that works, as docs/incident.md shows", func() {
+		for _, p := range checkouts {
+			ask(p, remote.StartLoad{Call: remote.Call{URL: "http://payments/refunds?status=503"}})
+		}
+		runNext("status")
+		Expect(examples).To(BeEmpty())
+		Expect(checkout.get("http://payments/")).To(haveStatus(http.StatusOK))
+	})
+
 	It("explains an open breaker, and holds it closed", func() {
-		Eventually(plugin).WithArguments("explain", checkout.Name, "reviews").Should(MatchRegexp(`Breaker +Open: .*timeout(?s).*timeouts.total +300ms +dependency`))
-		plugin("close", "checkout", "reviews", "--wait")
+		Eventually(s.plugin).WithArguments("explain", checkout.Name, "reviews").Should(MatchRegexp(`Breaker +Open: .*timeout(?s).*timeouts.total +300ms +dependency`))
+		s.plugin("close", "checkout", "reviews", "--wait")
 		Eventually(checkout.get).WithArguments("http://reviews/?id=admitted").Should(HaveField("Pod", server.Name))
 		Expect(checkout.get(slowReviews)).To(HaveField("Degraded", "static"))
 	})
 
 	It("switches every rule off, until the override expires", func() {
-		plugin("bypass", "checkout", "all", "--wait")
+		s.plugin("bypass", "checkout", "all", "--wait")
 		Expect(checkout.flaky("http://payments")).To(beUntouched())
 		Expect(checkout.get(slowReviews)).To(HaveField("Pod", server.Name))
 
-		plugin("bypass", "checkout", "all", "--for", "1s")
+		s.plugin("bypass", "checkout", "all", "--for", "1s")
 		Eventually(checkout.flaky).WithArguments("http://payments").Should(beRetried())
 	})
 
 	It("recommends limits that the API server accepts", func() {
-		patch := plugin("recommend", "checkout", "--min-calls", "50")
+		patch := s.plugin("recommend", "checkout", "--min-calls", "50")
 		Expect(patch).To(MatchRegexp(`# inventory: 99.9% of \d+ calls took at most`))
 		kubectl("-n", s.name, "patch", "resiliencepolicy", "checkout", "--type", "json", "--patch", patch)
-		Expect(plugin("explain", checkout.Name, "inventory")).To(MatchRegexp(`timeouts.response +\S+ +dependency(?s).*bulkhead.maxConcurrent +10 +dependency`))
+		Expect(s.plugin("explain", checkout.Name, "inventory")).To(MatchRegexp(`timeouts.response +\S+ +dependency(?s).*bulkhead.maxConcurrent +10 +dependency`))
 	})
 })

@@ -64,20 +64,18 @@ var _ = Describe("An unmodified app that calls Services by name", Label("smoke")
 		Expect(shop.get("http://narrow/")).To(haveStatus(http.StatusOK))
 	})
 
-	It("is cut off from a failing Service, which kubectl shows until it recovers", func() {
+	It("is cut off from a failing Service by a Classic breaker, which kubectl shows until it recovers", func() {
 		shop.trip("http://failing")
 		Expect(shop.get("http://failing/?id=spared")).To(beRejected(http.StatusServiceUnavailable, "circuit-open"))
 		Expect(server.arrivals("spared")).To(BeZero())
 
-		table := func() string { return kubectl("-n", s.name, "get", "resiliencepolicies") }
 		s.awaitStatus("shop", haveBreaker("failing", v1alpha1.BreakerOpen), HaveField("Dependencies", ContainElement(HaveField("OpenPods", ConsistOf(shop.Name)))))
-		Expect(table()).To(MatchRegexp(`NAME +READY +ENFORCED +AGENTS +OPEN +AGE\nshop +True +True +1/1 +failing +\w+\n`))
+		Expect(s.policyTable()).To(MatchRegexp(`NAME +READY +ENFORCED +AGENTS +OPEN +AGE\nshop +True +True +1/1 +failing +\w+\n`))
 
 		shop.heal("http://failing")
 		s.awaitStatus("shop", haveBreaker("failing", v1alpha1.BreakerClosed))
-		Expect(table()).NotTo(ContainSubstring("failing"))
-		Eventually(kubectl).WithArguments("-n", s.name, "get", "events", "--field-selector=involvedObject.kind=ResiliencePolicy").
-			Should(And(ContainSubstring(v1alpha1.ReasonBreakerOpen), ContainSubstring(v1alpha1.ReasonBreakerClosed)))
+		Expect(s.policyTable()).NotTo(ContainSubstring("failing"))
+		Eventually(s.policyEvents).Should(And(ContainSubstring(v1alpha1.ReasonBreakerOpen), ContainSubstring(v1alpha1.ReasonBreakerClosed)))
 	})
 
 	It("gets a fallback in place of an error", func() {
@@ -128,7 +126,7 @@ var _ = It("gives a running pod a later policy too, and the loser of a conflict 
 	s.awaitCondition("everyone", v1alpha1.ConditionEnforced, v1alpha1.ReasonConflict)
 })
 
-// trip opens the breaker of the dependency at origin.
+// trip opens the breaker that judges "GET /" at origin.
 func (p pod) trip(origin string) {
 	GinkgoHelper()
 	Eventually(p.get).WithArguments(origin + "/?status=500").WithPolling(time.Millisecond).Should(HaveField("Rejection", "circuit-open"))

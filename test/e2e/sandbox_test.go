@@ -143,6 +143,24 @@ func haveBreaker(dependency string, state v1alpha1.BreakerState) OmegaMatcher {
 	return HaveField("Dependencies", ContainElement(And(HaveField("Name", dependency), HaveField("State", state))))
 }
 
+// plugin runs a command of `kubectl breakwater` in the namespace.
+func (s sandbox) plugin(args ...string) string {
+	GinkgoHelper()
+	return kubectl(slices.Concat([]string{"breakwater"}, args, []string{"-n", s.name})...)
+}
+
+// policyTable returns what `kubectl get` prints of the namespace's policies.
+func (s sandbox) policyTable() string {
+	GinkgoHelper()
+	return kubectl("-n", s.name, "get", "resiliencepolicies")
+}
+
+// policyEvents returns what `kubectl get` prints of their Events.
+func (s sandbox) policyEvents() string {
+	GinkgoHelper()
+	return kubectl("-n", s.name, "get", "events", "--field-selector=involvedObject.kind=ResiliencePolicy")
+}
+
 // expose makes a Service for an app, with HTTP on port 80 and TCP as it is.
 func (s sandbox) expose(name, app string, changes ...func(*corev1.ServiceSpec)) *corev1.Service {
 	GinkgoHelper()

@@ -89,7 +89,24 @@ func endsAtAgent(local *net.TCPAddr) (bool, error) {
 	return regexp.Match(fmt.Sprintf(":%04X [0-9A-F]+:%04X %s", agentconfig.CapturePort, local.Port, established), table)
 }
 
-// load is the sum of the calls that this pod repeats.
+// loads holds the calls that this pod repeats, by the name of their tally.
+type loads struct{ byName sync.Map }
+
+func (l *loads) named(name string) *load {
+	found, _ := l.byName.LoadOrStore(name, &load{})
+	return found.(*load)
+}
+
+func (l *loads) start(request remote.StartLoad) (struct{}, error) {
+	l.named(request.Name).start(request)
+	return struct{}{}, nil
+}
+
+func (l *loads) read(request remote.ReadLoad) (remote.Tally, error) {
+	return l.named(request.Name).read(request), nil
+}
+
+// load is the repeated calls that share a tally.
 type load struct {
 	running sync.WaitGroup
 
@@ -98,7 +115,7 @@ type load struct {
 	tally remote.Tally
 }
 
-func (l *load) start(request remote.StartLoad) (struct{}, error) {
+func (l *load) start(request remote.StartLoad) {
 	ctx, stop := context.WithTimeout(context.Background(), 10*time.Minute)
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -114,12 +131,12 @@ func (l *load) start(request remote.StartLoad) (struct{}, error) {
 			l.record(began, call(client, request.Call))
 		}
 	})
-	return struct{}{}, nil
 }
 
 func (l *load) record(began time.Time, outcome remote.Outcome) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	l.tally.Calls++
 	if outcome.Status == http.StatusOK {
 		l.tally.Successes++
 		l.tally.ByPod[outcome.Pod]++
@@ -128,7 +145,7 @@ func (l *load) record(began time.Time, outcome remote.Outcome) {
 	}
 }
 
-func (l *load) read(request remote.ReadLoad) (remote.Tally, error) {
+func (l *load) read(request remote.ReadLoad) remote.Tally {
 	if request.Stop {
 		l.mu.Lock()
 		for _, stop := range l.stops {
@@ -142,5 +159,5 @@ func (l *load) read(request remote.ReadLoad) (remote.Tally, error) {
 	defer l.mu.Unlock()
 	tally := l.tally
 	tally.ByPod = maps.Clone(tally.ByPod)
-	return tally, nil
+	return tally
 }

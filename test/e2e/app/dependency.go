@@ -30,7 +30,9 @@ func (d *dependency) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	delay, _ := time.ParseDuration(query.Get("delay"))
 
 	d.mu.Lock()
-	status, delay = cmp.Or(status, d.fault.Status), cmp.Or(delay, d.fault.Delay)
+	if d.fault.Path == "" || d.fault.Path == r.URL.Path {
+		status, delay = cmp.Or(status, d.fault.Status), cmp.Or(delay, d.fault.Delay)
+	}
 	d.arrivals[query.Get("id")]++
 	if d.arrivals[query.Get("id")] <= failures {
 		status = http.StatusServiceUnavailable

@@ -52,7 +52,7 @@ func main() {
 func serve() error {
 	terminated, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
 	defer stop()
-	dependency, load, dns := &dependency{arrivals: map[string]int{}}, &load{}, &nameServer{}
+	dependency, loads, dns := &dependency{arrivals: map[string]int{}}, &loads{}, &nameServer{}
 
 	control := http.NewServeMux()
 	handle(control, func(c remote.Call) (remote.Outcome, error) { return callOnce(c), nil })
@@ -60,8 +60,8 @@ func serve() error {
 	handle(control, dependency.count)
 	handle(control, dependency.misbehave)
 	handle(control, offer)
-	handle(control, load.start)
-	handle(control, load.read)
+	handle(control, loads.start)
+	handle(control, loads.read)
 	handle(control, dns.set)
 	handle(control, signalAgent)
 

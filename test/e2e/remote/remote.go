@@ -89,11 +89,15 @@ type Misbehave struct {
 	answeredBy[struct{}]
 	Status int
 	Delay  time.Duration
+	// Path, if set, spares the requests for every other path.
+	Path string
 }
 
 // StartLoad repeats a call until it is stopped, or for ten minutes.
 type StartLoad struct {
 	answeredBy[struct{}]
+	// Name says which tally counts the calls. Loads may share one.
+	Name      string
 	Call      Call
 	KeepAlive bool
 	// Pause is the time between calls, or 40 ms if it is zero.
@@ -110,14 +114,16 @@ type Offer struct {
 	For, Deadline      time.Duration
 }
 
-// ReadLoad asks for the sum of all loads so far, and ends them if Stop is set.
+// ReadLoad asks for the sum of the loads with a name, and ends them if Stop is set.
 type ReadLoad struct {
 	answeredBy[Tally]
+	Name string
 	Stop bool
 }
 
 // Tally sums up calls.
 type Tally struct {
+	Calls     int
 	Successes int
 	ByPod     map[string]int
 	Failures  []Failure // the first thousand
