@@ -8,23 +8,55 @@ spec:
   - name: breakwater
     rules:
     - alert: BreakwaterBreakerOpen
-      # The look back covers the moments in which a failing breaker is half-open.
+      # Takes a pod's operations and addresses, or else its dependency as a whole.
+      # The look back covers the moments in which a failing breaker is not open.
       expr: |
-        max by (namespace, policy, dependency) (max_over_time(breakwater_breaker_state[2m])) == 2
+        max by (namespace, policy, dependency, operation) (
+          max_over_time(breakwater_breakers_tripped{state="Open"}[2m])
+            or on (namespace, pod, policy, dependency) max_over_time(breakwater_breaker_state[2m]) == 2
+        )
       for: 5m
       labels: {severity: warning}
       annotations:
-        summary: '{{ $labels.namespace }}/{{ $labels.policy }}: the breaker for {{ $labels.dependency }} is open'
+        summary: '{{ $labels.namespace }}/{{ $labels.policy }}: a breaker for {{ with $labels.operation }}{{ . }} of {{ end }}{{ $labels.dependency }} is open'
         runbook_url: https://github.com/breakwater-dev/breakwater/blob/main/docs/monitoring.md#breakwaterbreakeropen
 
-    - alert: BreakwaterBreakerFlapping
-      # Counts closings: a breaker also reopens after each failed probe of a dead dependency.
+    - alert: BreakwaterBreakerHalfOpen
+      # Counts Open too, so that a short opening does not restart the wait. It needs
+      # failing calls, since a Classic breaker with no traffic stays half-open.
       expr: |
-        max by (namespace, policy, dependency) (increase(breakwater_breaker_transitions_total{to="Closed"}[15m])) > 3
+        max by (namespace, policy, dependency, operation) (
+          (
+            max_over_time(breakwater_breakers_tripped[2m])
+              or on (namespace, pod, policy, dependency) max_over_time(breakwater_breaker_state[2m]) > 0
+          )
+            and on (namespace, pod, policy, dependency) rate(breakwater_calls_total{outcome=~"failure|rejected"}[5m]) > 0
+        )
+          unless on (namespace, policy, dependency, operation) ALERTS{alertname="BreakwaterBreakerOpen", alertstate="firing"}
+      for: 15m
+      labels: {severity: warning}
+      annotations:
+        summary: '{{ $labels.namespace }}/{{ $labels.policy }}: a breaker for {{ with $labels.operation }}{{ . }} of {{ end }}{{ $labels.dependency }} stays half-open, and calls fail'
+        runbook_url: https://github.com/breakwater-dev/breakwater/blob/main/docs/monitoring.md#breakwaterbreakerhalfopen
+
+    - alert: BreakwaterBreakerFlapping
+      # Counts minutes and not transitions: many breakers may share a series, and one
+      # outage opens and closes them all. A minute that ends with one open is no recovery.
+      expr: |
+        max by (namespace, policy, dependency, operation) (
+          count_over_time((
+            breakwater_breaker_transitions_total{to="Open"} > breakwater_breaker_transitions_total{to="Open"} offset 1m
+          )[15m:1m]) > 3
+            and ignoring (to)
+          count_over_time((
+            breakwater_breaker_transitions_total{to="Closed"} > breakwater_breaker_transitions_total{to="Closed"} offset 1m
+              unless ignoring (to, state) breakwater_breakers_tripped{state="Open"}
+          )[15m:1m]) > 3
+        )
       for: 5m
       labels: {severity: warning}
       annotations:
-        summary: '{{ $labels.namespace }}/{{ $labels.policy }}: the breaker for {{ $labels.dependency }} keeps closing and opening'
+        summary: '{{ $labels.namespace }}/{{ $labels.policy }}: a breaker for {{ with $labels.operation }}{{ . }} of {{ end }}{{ $labels.dependency }} keeps closing and opening'
         runbook_url: https://github.com/breakwater-dev/breakwater/blob/main/docs/monitoring.md#breakwaterbreakerflapping
 
     - alert: BreakwaterBulkheadRejecting
