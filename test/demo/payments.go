@@ -18,8 +18,11 @@ type health int32
 const (
 	healthy health = iota
 	flaky
-	down
+	reportsDown
 )
+
+// The routes of payments.
+const quote, report = "/quote", "/report"
 
 // payments is the dependency.
 type payments struct {
@@ -30,9 +33,9 @@ type payments struct {
 }
 
 func (p *payments) start() {
-	p.server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+	p.server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		nth := p.requests.Add(1)
-		if now := health(p.health.Load()); now == down || now == flaky && nth%3 == 0 {
+		if now := health(p.health.Load()); now == reportsDown && r.URL.Path == report || now == flaky && nth%3 == 0 {
 			w.WriteHeader(http.StatusServiceUnavailable)
 		}
 	}))
@@ -55,8 +58,10 @@ const (
 
 // call is one call as the app and payments saw it.
 type call struct {
+	path    string
 	verdict verdict
 	status  int
+	ended   time.Time
 	took    time.Duration
 	// mark is what the agent added to the response, if anything.
 	mark string
@@ -75,9 +80,19 @@ func (cs calls) count(v verdict) (n int) {
 	return n
 }
 
-// call asks for a quote at port, which is payments' own or the agent's.
-func (p *payments) call(ctx context.Context, port rig.Port) (call, error) {
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, port.URL("/quote"), nil)
+// requests returns how many reached payments for the calls with a verdict.
+func (cs calls) requests(v verdict) (n int) {
+	for _, c := range cs {
+		if c.verdict == v {
+			n += c.requests
+		}
+	}
+	return n
+}
+
+// call gets path from port, which is payments' own or the agent's.
+func (p *payments) call(ctx context.Context, port rig.Port, path string) (call, error) {
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, port.URL(path), nil)
 	if err != nil {
 		return call{}, err
 	}
@@ -89,7 +104,7 @@ func (p *payments) call(ctx context.Context, port rig.Port) (call, error) {
 	defer resp.Body.Close()
 	_, err = io.Copy(io.Discard, resp.Body)
 
-	c := call{verdict: failed, status: resp.StatusCode, took: time.Since(begun), requests: int(p.requests.Load() - before)}
+	c := call{path: path, verdict: failed, status: resp.StatusCode, ended: time.Now(), took: time.Since(begun), requests: int(p.requests.Load() - before)}
 	for _, name := range []string{"Breakwater-Attempts", "Breakwater-Error"} {
 		if value := resp.Header.Get(name); value != "" {
 			c.mark = name + ": " + value

@@ -8,5 +8,3 @@ spec:
     host: 127.0.0.1
     port: PAYMENTS_PORT
     localPort: LOCAL_PORT
-    retry: {maxAttempts: 3}
-    circuitBreaker: {consecutiveFailures: 4, openDuration: 8s}

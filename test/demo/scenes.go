@@ -3,9 +3,11 @@ package main
 import (
 	"context"
 	_ "embed"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/breakwater-dev/breakwater/test/rig"
 )
@@ -47,7 +49,7 @@ func (d *demo) unprotected(ctx context.Context) error {
 }
 
 func (d *demo) applyPolicy(ctx context.Context) error {
-	d.heading("One policy protects it")
+	d.heading("One policy protects it, and only has to name it")
 	policy := strings.NewReplacer("PAYMENTS_PORT", d.payments.port.String(), "LOCAL_PORT", d.localPort.String()).Replace(policyYAML)
 	if err := writeFile("policy.yaml", policy); err != nil {
 		return err
@@ -73,7 +75,7 @@ func (d *demo) inject(ctx context.Context) error {
 	if err := d.cluster.startAgent(ctx, pod); err != nil {
 		return err
 	}
-	if err := d.showPolicies(ctx, "Closed", "True", "True", "1/1"); err != nil {
+	if err := d.showPolicies(ctx, ""); err != nil {
 		return err
 	}
 	return d.conclude(ctx, true, "The agent runs the policy.")
@@ -90,44 +92,69 @@ func (d *demo) retries(ctx context.Context) error {
 }
 
 func (d *demo) outage(ctx context.Context) error {
-	d.heading("Now payments fails every request")
-	d.payments.become(down)
-	calls, err := d.callPayments(ctx, d.localPort, 7)
+	d.heading("Now one route of payments fails every request")
+	d.payments.become(reportsDown)
+	quotes, reports, err := d.callBothRoutes(ctx, 60)
 	if err != nil {
 		return err
 	}
-	if err := d.showPolicies(ctx, "Open", "True", "True", "1/1", "payments"); err != nil {
+	d.timelines(quotes, reports)
+	if err := d.showPolicies(ctx, "payments[GET /report]"); err != nil {
 		return err
 	}
-	reached := slices.ContainsFunc(calls, func(c call) bool { return c.verdict == rejected && c.requests > 0 })
-	return d.conclude(ctx, calls.count(rejected) > 0 && !reached,
-		"The breaker is Open: %d calls failed at once, and payments was spared them.", calls.count(rejected))
+	return d.conclude(ctx, reports.count(rejected) > 0 && reports.requests(rejected) == 0 && quotes.count(succeeded) == len(quotes),
+		"Only /report is cut off: payments was spared %d of its calls, and /quote lost none.", reports.count(rejected))
 }
 
 func (d *demo) recovery(ctx context.Context) error {
-	d.heading("Payments recovers, and after 8 s the breaker lets probes through")
-	d.payments.become(healthy)
-	if err := d.awaitBreaker(ctx, "HalfOpen"); err != nil {
-		return err
-	}
-	calls, err := d.callPayments(ctx, d.localPort, 4)
+	const before, after = 15, 45
+	d.heading(fmt.Sprintf("The route is mended, after %d more calls", before))
+	earlierQuotes, earlierReports, err := d.callBothRoutes(ctx, before)
 	if err != nil {
 		return err
 	}
-	if err := d.showPolicies(ctx, "Closed", "True", "True", "1/1"); err != nil {
+	d.payments.become(healthy)
+	mended := time.Now()
+	quotes, reports, err := d.callBothRoutes(ctx, after)
+	if err != nil {
+		return err
+	}
+	quotes = slices.Concat(earlierQuotes, quotes)
+	d.timelines(quotes, slices.Concat(earlierReports, reports))
+	first := slices.IndexFunc(reports, func(c call) bool { return c.verdict == succeeded })
+	if first < 0 {
+		return fmt.Errorf("%s was meant to come back at once, but failed %d more calls", report, after)
+	}
+	if err := d.showPolicies(ctx, ""); err != nil {
 		return err
 	}
 	if err := d.showKubectl("get", "events", "--sort-by=.metadata.name", "-o", "custom-columns=REASON:.reason,MESSAGE:.message"); err != nil {
 		return err
 	}
-	return d.conclude(ctx, calls.count(succeeded) == len(calls), "The breaker is Closed again, and the app never had to know.")
+	return d.conclude(ctx, reports.count(succeeded) == after-first && quotes.count(succeeded) == len(quotes),
+		"A probe found that out after %d ms, and every call since has succeeded.", reports[first].ended.Sub(mended).Milliseconds())
 }
 
-// callPayments makes and shows count calls to port.
+// callBothRoutes calls each route count times through the agent, as a busy app would.
+func (d *demo) callBothRoutes(ctx context.Context, count int) (quotes, reports calls, err error) {
+	for range count {
+		q, quoteErr := d.payments.call(ctx, d.localPort, quote)
+		r, reportErr := d.payments.call(ctx, d.localPort, report)
+		if err := errors.Join(quoteErr, reportErr); err != nil {
+			return nil, nil, err
+		}
+		quotes = append(quotes, q)
+		reports = append(reports, r)
+		rig.Sleep(ctx, 20*time.Millisecond)
+	}
+	return quotes, reports, nil
+}
+
+// callPayments asks port for count quotes, and shows each call.
 func (d *demo) callPayments(ctx context.Context, port rig.Port, count int) (calls, error) {
 	var made calls
 	for range count {
-		c, err := d.payments.call(ctx, port)
+		c, err := d.payments.call(ctx, port, quote)
 		if err != nil {
 			return nil, err
 		}
@@ -148,23 +175,9 @@ func (d *demo) conclude(ctx context.Context, shown bool, format string, args ...
 	return nil
 }
 
-// awaitBreaker waits until the policy's status has the breaker in a state.
-func (d *demo) awaitBreaker(ctx context.Context, want string) error {
-	return rig.Poll(ctx, func() error {
-		got, err := d.cluster.Kubectl("get", "resiliencepolicy/checkout", "-o", "jsonpath={.status.dependencies[0].state}")
-		if err == nil && got != want {
-			err = fmt.Errorf("the breaker was meant to become %s, but is %q", want, got)
-		}
-		return err
-	})
-}
-
-// showPolicies shows `kubectl get` once the breaker is in a state, and wants
-// those columns between the policy's name and its age.
-func (d *demo) showPolicies(ctx context.Context, breaker string, columns ...string) error {
-	if err := d.awaitBreaker(ctx, breaker); err != nil {
-		return err
-	}
+// showPolicies shows `kubectl get` once the policy is enforced and its OPEN column is open.
+func (d *demo) showPolicies(ctx context.Context, open string) error {
+	columns := strings.Fields("True True 1/1 " + open)
 	return rig.Poll(ctx, func() error {
 		table, err := d.cluster.Kubectl("get", "resiliencepolicies")
 		if err != nil {

@@ -51,8 +51,22 @@ func (s screen) command(line, output string) {
 	}
 }
 
+var verdictStyles = map[verdict]style{succeeded: green, saved: green, failed: red, rejected: yellow}
+
 func (s screen) call(c call) {
-	colour := map[verdict]style{succeeded: green, saved: green, failed: red, rejected: yellow}[c.verdict]
-	line := fmt.Sprintf("    GET /quote  %s  %4d ms  %s", s.paint(colour, fmt.Sprint(c.status)), c.took.Milliseconds(), s.paint(faint, c.mark))
+	line := fmt.Sprintf("    GET %s  %s  %4d ms  %s", c.path, s.paint(verdictStyles[c.verdict], fmt.Sprint(c.status)), c.took.Milliseconds(), s.paint(faint, c.mark))
 	fmt.Println(strings.TrimRight(line, " "))
+}
+
+// timelines shows a line for each route, with a character for each of its calls.
+func (s screen) timelines(routes ...calls) {
+	symbols := map[verdict]string{succeeded: ".", saved: ".", failed: "x", rejected: "-"}
+	for _, route := range routes {
+		fmt.Printf("    GET %-8s ", route[0].path)
+		for _, c := range route {
+			fmt.Print(s.paint(verdictStyles[c.verdict], symbols[c.verdict]))
+		}
+		fmt.Println()
+	}
+	fmt.Printf("    %s\n", s.paint(faint, ". succeeded   x failed at payments   - rejected at once by the agent"))
 }
