@@ -1,5 +1,5 @@
 # PostgreSQL. A connection is the call, so the bulkhead caps each pod's
-# connections and the breaker opens when they cannot be made.
+# connections and an address's breaker opens when they cannot be made.
 apiVersion: breakwater.dev/v1alpha1
 kind: ResiliencePolicy
 metadata:

@@ -15,4 +15,6 @@ spec:
     tls: {}
     profile: External
     retry: {initialDelay: 200ms, multiplier: 1.5}
+    # These make the breaker Classic: the whole API is left alone for 10 s, and
+    # for longer after each failed probe.
     circuitBreaker: {openDuration: 10s, maxOpenDuration: 2m}

@@ -1,5 +1,6 @@
 # Once a fifth of the workers have seen the ledger fail, all of them leave it
-# alone, and two probe it: after 10 s, and then less often.
+# alone, and two probe it: after 10 s, and then less often. A fleet's breaker is
+# always Classic, so it covers all of the ledger's routes together.
 apiVersion: breakwater.dev/v1alpha1
 kind: ResiliencePolicy
 metadata:

@@ -1,5 +1,6 @@
 # gRPC. Every call is a POST and any may be a stream, so deadlines and retries
-# are granted method by method.
+# are granted method by method. Other methods get the built-in timeouts once they
+# have proved to be unary. Each route and method has a breaker of its own.
 apiVersion: breakwater.dev/v1alpha1
 kind: ResiliencePolicy
 metadata:

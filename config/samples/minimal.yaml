@@ -1,5 +1,5 @@
-# Timeouts, retries of reads, a circuit breaker and a bulkhead, all with their
-# built-in values, for calls from the checkout pods to the Service "payments".
+# Timeouts, retries of reads and a circuit breaker for each operation, all with
+# their built-in values, for calls from the checkout pods to the Service "payments".
 apiVersion: breakwater.dev/v1alpha1
 kind: ResiliencePolicy
 metadata:

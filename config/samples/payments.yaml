@@ -23,6 +23,11 @@ spec:
     - name: quote
       match: {pathPrefix: /v1/quote, methods: [POST]}
       idempotent: true
+    # A statement is costly to make, so after three failures in a row the pod asks
+    # for none for a minute. The other routes keep their Adaptive breakers.
+    - name: statements
+      match: {pathPrefix: /v1/statements}
+      circuitBreaker: {strategy: Classic, consecutiveFailures: 3, openDuration: 1m}
     - name: events
       match: {pathPrefix: /v1/events}
       streaming: true
