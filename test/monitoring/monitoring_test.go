@@ -65,8 +65,8 @@ const minute = 3 * time.Second
 // spedUp returns rules in which every duration is shortened to fit minute.
 func spedUp(rules []byte) []byte {
 	return regexp.MustCompile(`\b\d+m\b`).ReplaceAllFunc(rules, func(written []byte) []byte {
-		minutes := must(time.ParseDuration(string(written))) / time.Minute
-		return []byte(model.Duration(minutes * minute).String())
+		minutes := must(time.ParseDuration(string(written))).Minutes()
+		return []byte(model.Duration(minutes * float64(minute)).String())
 	})
 }
 
