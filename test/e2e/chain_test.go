@@ -95,8 +95,8 @@ var _ = Describe("A chain of services whose policies only name the next, with on
 		ask(ledger, remote.Misbehave{})
 		cured := time.Now()
 		Eventually(reports).WithPolling(20 * time.Millisecond).Should(HaveField("Successes", BeNumerically(">", 0)))
-		took, recovered := time.Since(cured), reports()
-		outage := cured.Sub(recovered.Failures[0].Began)
+		took := time.Since(cured)
+		outage := cured.Sub(reports().Failures[0].Began)
 		AddReportEntry("from the cure to the first success", fmt.Sprintf("%s, after an outage of %s", took, outage))
 		// This leaves room for a loaded machine. A Classic breaker would stay open for 30 s.
 		Expect(took).To(BeNumerically("<", 2*time.Second+outage/5))
@@ -106,8 +106,7 @@ var _ = Describe("A chain of services whose policies only name the next, with on
 		}
 		Expect(s.policyTable() + s.plugin("status")).NotTo(ContainSubstring(broken))
 		final := ask(shop, remote.ReadLoad{Name: "reports", Stop: true})
-		// Each caller may have had one failing call under way.
-		Expect(final.Calls - final.Successes).To(BeNumerically("<=", recovered.Calls-recovered.Successes+4))
+		Expect(final.LastFailure.Began).To(BeTemporally("<", final.FirstSuccess), "a call failed after the first success: %+v", final.LastFailure.Outcome)
 	})
 
 	It("has lost no call of the healthy route in all that time", func() {

@@ -138,10 +138,17 @@ func (l *load) record(began time.Time, outcome remote.Outcome) {
 	defer l.mu.Unlock()
 	l.tally.Calls++
 	if outcome.Status == http.StatusOK {
+		l.tally.FirstSuccess = cmp.Or(l.tally.FirstSuccess, time.Now())
 		l.tally.Successes++
 		l.tally.ByPod[outcome.Pod]++
-	} else if len(l.tally.Failures) < 1000 {
-		l.tally.Failures = append(l.tally.Failures, remote.Failure{Began: began, Outcome: outcome})
+		return
+	}
+	failure := remote.Failure{Began: began, Outcome: outcome}
+	if began.After(l.tally.LastFailure.Began) {
+		l.tally.LastFailure = failure
+	}
+	if len(l.tally.Failures) < 1000 {
+		l.tally.Failures = append(l.tally.Failures, failure)
 	}
 }
 

@@ -127,6 +127,9 @@ type Tally struct {
 	Successes int
 	ByPod     map[string]int
 	Failures  []Failure // the first thousand
+	// FirstSuccess is when that call ended, and LastFailure the failed call that began last.
+	FirstSuccess time.Time
+	LastFailure  Failure
 }
 
 // Failure is a call that did not get 200.
