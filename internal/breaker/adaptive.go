@@ -171,7 +171,7 @@ func (b *adaptive) recordSuccess(now time.Time, number uint64, r *Report) {
 		b.tolerate(b.run.hangs)
 	case Open:
 		places := 0
-		if b.run.hangs > 0 && b.judgesAnswers() && b.tolerance.extra() == 0 {
+		if b.run.unanswered && b.judgesAnswers() && b.tolerance.extra() == 0 {
 			places = b.limit.start(b.probes.demand(now), &b.latency, &b.run, r.Silence)
 		}
 		b.halfOpen(now, "a probe succeeded", places)
@@ -219,6 +219,7 @@ func (b *adaptive) extendRun(now time.Time, number uint64, v verdict, waiting in
 	run.targets.add(variant.target)
 	if v == hang {
 		run.hangs++
+		run.unanswered = run.unanswered || r.Err != nil
 		run.patience, run.stuck = max(run.patience, r.Silence), max(run.stuck, waiting)
 		b.limit.halve()
 		b.tolerance.outlasted(run.hangs)

@@ -245,6 +245,19 @@ func TestAfterHangsOnlySoManyCallsMayWait(t *testing.T) {
 	})
 }
 
+func TestLateErrorsLeaveNoLimitBehind(t *testing.T) {
+	withApp(t, rule.Breaker{}, func(a *app) {
+		a.call(30, "get", served, ms)
+		a.call(3, "get", failed, time.Second)
+		a.want(Open, "get Open")
+		sleep(time.Second)
+		a.call(1, "get", served, 600*ms)
+		for range 100 {
+			allowFor(a.t, a.Set, a.subject("get"))
+		}
+	})
+}
+
 func TestAProbeThatHangsDoesNotHoldUpARecovery(t *testing.T) {
 	withApp(t, rule.Breaker{}, func(a *app) {
 		a.hangTogether(slices.Repeat([]string{"get"}, 12)...)

@@ -195,7 +195,7 @@ func (g *group) judge(p *Permit, r *Report) verdict {
 	usual := cmp.Or(p.tickets[byOperation].breaker.usual, g.dependency.usual)
 	overdue := !p.Lasting && r.Silence >= hangsAfter(usual)
 	// An error that takes so long is mostly the timeout of a later hop.
-	lateError := !p.Lasting && usual > 0 && r.Silence >= max(outlier*usual, firstHang)
+	lateError := !p.Lasting && usual > 0 && r.Silence >= max(outlier*usual, longHang)
 	switch {
 	case gaveUp(r) && (overdue || g.set.slow(r)):
 		return hang

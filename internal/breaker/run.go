@@ -16,6 +16,8 @@ type run struct {
 	// were waiting when one ended.
 	patience time.Duration
 	stuck    int
+	// unanswered says that some hang had no answer, so that a caller's patience is known.
+	unanswered bool
 	// overload says that a queue grew before the hangs began.
 	overload bool
 	// hasFallback is as in Subject.
