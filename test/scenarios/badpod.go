@@ -24,19 +24,18 @@ const (
 // The bad pod stays ready, and its 500 is retried by none of them.
 var badPod = scenario{
 	name: "badpod", title: "One pod of five fails or is slow, on real pods",
-	target: "99.9% served, and the breaker stays closed",
-	run: func(ctx context.Context, s *stage) (row, error) {
+	run: func(ctx context.Context, s *stage) ([]row, error) {
 		if err := s.runBadPodCluster(ctx); err != nil {
-			return row{}, err
+			return nil, err
 		}
 		// Each fault has a Service of its own, so that it finds nothing ejected.
 		failing, err := playBadPod(ctx, "failing", 8001, remote.Misbehave{Status: http.StatusInternalServerError})
 		if err != nil {
-			return row{}, err
+			return nil, err
 		}
 		slow, err := playBadPod(ctx, "slow", 8002, remote.Misbehave{Delay: badPodDelay})
 		if err != nil {
-			return row{}, err
+			return nil, err
 		}
 		metrics, err := kubectl(ctx, "", "get", "--raw", "/api/v1/namespaces/default/pods/agent:14302/proxy/metrics")
 		closed := !strings.Contains(metrics, "breakwater_breaker_transitions_total")
@@ -44,7 +43,12 @@ var badPod = scenario{
 			return fmt.Sprintf("%.2f%% if it fails, %.2f%% if it is slow", failing[i], slow[i])
 		}
 		breaker := map[bool]string{true: "; the breaker stays closed", false: "; the breaker opens"}[closed]
-		return row{cell(0), cell(1), cell(2) + breaker, min(failing[2], slow[2]) >= 99.9 && closed}, err
+		lost := func(i int) float64 { return 100 - (failing[i]+slow[i])/2 }
+		return []row{{
+			direct: cell(0), haproxy: cell(1), agent: cell(2) + breaker,
+			target: "99.9% served, and the breaker stays closed", met: min(failing[2], slow[2]) >= 99.9 && closed,
+			halved: halved(lost(2), lost(0), lost(1)),
+		}}, err
 	},
 }
 

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"net/http"
 	"net/url"
 	"os"
@@ -34,24 +33,23 @@ const (
 // dependencies that differ only in their breaker's scope.
 var deadForAFleet = scenario{
 	name: "fleet", title: "50 agents, fleet breaker",
-	target: "a fifth of the calls that per-pod breakers let through",
-	run: func(ctx context.Context, s *stage) (row, error) {
+	run: func(ctx context.Context, s *stage) ([]row, error) {
 		var unguarded, proxied, perPod, asFleet casualty
 		all := []*casualty{&unguarded, &proxied, &perPod, &asFleet}
 		for _, c := range all {
 			var err error
 			if c.port, err = s.serve(ctx, c.serve); err != nil {
-				return row{}, err
+				return nil, err
 			}
 		}
 		agents, err := s.runFleet(ctx, perPod.port, asFleet.port)
 		if err != nil {
-			return row{}, err
+			return nil, err
 		}
 		for _, a := range agents {
-			ports, err := viaHAProxy("option httpchk", "default-server check inter 1s observe layer7 error-limit 5 on-error mark-down")(ctx, s, proxied.port)
+			ports, err := viaHAProxy("option httpchk", "default-server check inter 1s observe layer7 error-limit 5 on-error mark-down")(ctx, s, overHTTP, proxied.port)
 			if err != nil {
-				return row{}, err
+				return nil, err
 			}
 			proxy := &url.URL{Scheme: "http", Host: a.Proxy.Addr()}
 			unguarded.addCaller(s, unguarded.port, nil)
@@ -63,21 +61,23 @@ var deadForAFleet = scenario{
 		dies := time.Now().Add(fleetHealthy)
 		ctx, stop := context.WithDeadline(ctx, dies.Add(fleetOutage))
 		defer stop()
+		pods := traffic{callers: fleetPods, flows: []flow{{perSecond: fleetPods * fleetCallsPerSecond}}}
 		var callers sync.WaitGroup
 		for _, c := range all {
 			c.dies.Store(&dies)
-			for pod, call := range c.callers {
-				callers.Go(func() { callAtRandom(ctx, &callers, pod, call) })
-			}
+			callers.Go(func() { pods.plan(period{fleetHealthy, fleetOutage}).offer(ctx, dies, patientTimeout, c.call) })
 		}
 		spread, err := timeSpread(ctx, agents, dies)
 		callers.Wait()
 		early, late := asFleet.counts()
 		aloneEarly, aloneLate := perPod.counts()
 		share := func(part, whole int) float64 { return float64(part) / float64(whole) }
-		return row{unguarded.String(), proxied.String(), fmt.Sprintf("%s against %s per pod: %.3f (%.2f in the first %v, %.2f after); all open %v after the quorum",
-			&asFleet, &perPod, share(early+late, aloneEarly+aloneLate), share(early, aloneEarly), fleetTripping, share(late, aloneLate), spread,
-		), 5*(early+late) <= aloneEarly+aloneLate}, err
+		return []row{{
+			direct: unguarded.String(), haproxy: proxied.String(),
+			agent: fmt.Sprintf("%s against %s per pod: %.3f (%.2f in the first %v, %.2f after); all open %v after the quorum",
+				&asFleet, &perPod, share(early+late, aloneEarly+aloneLate), share(early, aloneEarly), fleetTripping, share(late, aloneLate), spread),
+			target: "a fifth of the calls that per-pod breakers let through", met: 5*(early+late) <= aloneEarly+aloneLate,
+		}}, err
 	},
 }
 
@@ -85,7 +85,7 @@ var deadForAFleet = scenario{
 // that reach it from then on: each once, whatever its retries, and health checks too.
 type casualty struct {
 	port    rig.Port
-	callers []func(ctx context.Context, id string)
+	callers []func(ctx context.Context, id int) int
 	dies    atomic.Pointer[time.Time]
 
 	mu          sync.Mutex
@@ -128,22 +128,14 @@ func (c *casualty) String() string {
 func (c *casualty) addCaller(s *stage, port rig.Port, proxy *url.URL) {
 	transport := &http.Transport{Proxy: http.ProxyURL(proxy)}
 	s.atEnd(transport.CloseIdleConnections)
-	c.callers = append(c.callers, func(ctx context.Context, id string) {
-		request, _ := http.NewRequestWithContext(ctx, http.MethodGet, port.URL("/?"+id), nil) // the URL is well formed
-		send(transport, request)
+	c.callers = append(c.callers, func(ctx context.Context, id int) int {
+		request, _ := http.NewRequestWithContext(ctx, http.MethodGet, port.URL(fmt.Sprint("/?", id)), nil) // the URL is well formed
+		return send(transport, request)
 	})
 }
 
-// callAtRandom gives a pod the same times whichever way its calls take.
-func callAtRandom(ctx context.Context, calls *sync.WaitGroup, pod int, call func(context.Context, string)) {
-	random := rand.New(rand.NewPCG(1, uint64(pod)))
-	for i, next := 0, time.Now(); ; i++ {
-		next = next.Add(time.Duration(random.ExpFloat64() * float64(time.Second/fleetCallsPerSecond)))
-		if !rig.Sleep(ctx, time.Until(next)) {
-			return
-		}
-		calls.Go(func() { call(ctx, fmt.Sprint(pod, "-", i)) })
-	}
+func (c *casualty) call(ctx context.Context, planned *call) int {
+	return c.callers[planned.caller](ctx, planned.id)
 }
 
 // runFleet starts a control plane, the operator and the agents.

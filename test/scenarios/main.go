@@ -6,6 +6,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"flag"
@@ -13,35 +14,35 @@ import (
 	"os"
 	"os/signal"
 	"regexp"
+	"slices"
+	"strings"
 	"syscall"
+
+	"golang.org/x/sync/semaphore"
 )
 
-// scenario is one row of the table.
+// maxLoad is the calls a second that the scenarios under way may make together. Two
+// cores carry that with time to spare.
+const maxLoad = 2400
+
+// scenario gives one or more rows of the table.
 type scenario struct {
-	name, title, target string
-	run                 func(context.Context, *stage) (row, error)
+	name, title string
+	// load is the calls a second that it makes. If that is zero it has the machine to itself.
+	load int64
+	run  func(context.Context, *stage) ([]row, error)
 }
 
-// row is what a scenario saw, and whether the agent met the target.
-type row struct {
-	direct, haproxy, agent string
-	met                    bool
-}
-
-var scenarios = []scenario{
-	flaky,
-	down,
-	hung,
-	slowTail,
-	lostCapacity,
-	badPod,
-	deadForAFleet,
-	queuedWrites,
+func allScenarios() (all []scenario) {
+	for _, f := range slices.Concat(faultsWithDefaults, faultsWithRules) {
+		all = append(all, f.scenarios()...)
+	}
+	return append(all, badPod, deadForAFleet, queuedWrites)
 }
 
 func main() {
 	only := regexp.MustCompile("")
-	flag.TextVar(only, "run", only, "a regular expression for the names of the scenarios to run")
+	flag.TextVar(only, "run", only, "a regular expression for the names of the scenarios to run, such as outage/grpc")
 	flag.Parse()
 	if err := run(only); err != nil {
 		fmt.Fprintln(os.Stderr, "scenarios:", err)
@@ -50,41 +51,63 @@ func main() {
 }
 
 func run(only *regexp.Regexp) error {
+	var chosen []scenario
+	var names []string
+	for _, s := range allScenarios() {
+		names = append(names, s.name)
+		if only.MatchString(s.name) {
+			chosen = append(chosen, s)
+		}
+	}
+	if len(chosen) == 0 {
+		return fmt.Errorf("-run matches none of %s", strings.Join(names, ", "))
+	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	fmt.Println("| Scenario | No agent | HAProxy | Agent | Target |\n|---|---|---|---|---|")
+
+	fmt.Println(tableHead)
 	var problems []error
-	var skipped []string
-	for _, s := range scenarios {
-		if !only.MatchString(s.name) {
-			skipped = append(skipped, s.name)
-			continue
+	for i, done := range playAll(ctx, chosen) {
+		result := <-done // also after a signal, so that every stage is cleared
+		if ctx.Err() == nil {
+			problems = append(problems, result.print(os.Stdout, chosen[i]))
 		}
-		r, err := s.play(ctx)
-		switch {
-		case ctx.Err() != nil:
-			return ctx.Err()
-		case err != nil:
-			fmt.Printf("| %s | | | did not run | %s |\n", s.title, s.target)
-			problems = append(problems, fmt.Errorf("%s: %w", s.name, err))
-			continue
-		case !r.met:
-			problems = append(problems, fmt.Errorf("%s: the target was missed", s.name))
-		}
-		verdict := map[bool]string{true: "Met", false: "**Missed**"}[r.met]
-		fmt.Printf("| %s | %s | %s | %s | %s: %s |\n", s.title, r.direct, r.haproxy, r.agent, verdict, s.target)
 	}
-	if len(skipped) == len(scenarios) {
-		return fmt.Errorf("-run matches none of %v", skipped)
-	}
-	return errors.Join(problems...)
+	return cmp.Or(ctx.Err(), errors.Join(problems...))
 }
 
-func (s scenario) play(ctx context.Context) (row, error) {
+// playAll starts the scenarios in order, as many at once as maxLoad allows. Each one's
+// result comes on its channel.
+func playAll(ctx context.Context, scenarios []scenario) []chan result {
+	results := make([]chan result, len(scenarios))
+	for i := range results {
+		results[i] = make(chan result, 1)
+	}
+	go func() {
+		machine := semaphore.NewWeighted(maxLoad)
+		for i, s := range scenarios {
+			load := min(cmp.Or(s.load, maxLoad), maxLoad)
+			if err := machine.Acquire(ctx, load); err != nil {
+				results[i] <- result{err: err}
+				continue
+			}
+			go func() {
+				defer machine.Release(load)
+				rows, err := s.play(ctx)
+				results[i] <- result{rows, err}
+			}()
+		}
+	}()
+	return results
+}
+
+func (s scenario) play(ctx context.Context) ([]row, error) {
 	stage, err := newStage()
 	if err != nil {
-		return row{}, err
+		return nil, err
 	}
 	defer stage.clear()
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
 	return s.run(ctx, stage)
 }

@@ -21,16 +21,26 @@ import (
 // made. HAProxy cannot store one, so it only retries.
 var queuedWrites = scenario{
 	name: "queue", title: "10,000 queued writes while agents are killed and the broker restarts",
-	target: "every 202 is delivered; none is lost",
-	run: func(ctx context.Context, s *stage) (row, error) {
+	run: func(ctx context.Context, s *stage) ([]row, error) {
 		const writes = 10_000
-		failed, err := compare(2, func(by way) (int, error) { return playUnqueued(ctx, s, by, writes) }, direct, viaHAProxy("timeout connect 10ms"))
-		if err != nil {
-			return row{}, err
+		var failed [2]int
+		var unqueued errgroup.Group
+		for i, by := range []way{direct, viaHAProxy("timeout connect 10ms")} {
+			unqueued.Go(func() (err error) {
+				failed[i], err = playUnqueued(ctx, s, by, writes)
+				return err
+			})
+		}
+		if err := unqueued.Wait(); err != nil {
+			return nil, err
 		}
 		cell := func(i int) string { return fmt.Sprintf("%d of %d fail, and none is delivered", failed[i], writes) }
 		t, err := playQueued(ctx, s, writes)
-		return row{cell(0), cell(1), t.String(), t.accepted >= writes && t.lost == 0 && t.changedKeys == 0}, err
+		return []row{{
+			direct: cell(0), haproxy: cell(1), agent: t.String(),
+			target: "every 202 is delivered; none is lost", met: t.accepted >= writes && t.lost == 0 && t.changedKeys == 0,
+			halved: halved(float64(t.refused+t.lost), float64(failed[0]), float64(failed[1])),
+		}}, err
 	},
 }
 
@@ -41,7 +51,7 @@ func (s *stage) post(last *atomic.Int64) func(context.Context, rig.Port) (number
 	return func(ctx context.Context, port rig.Port) (string, int) {
 		number := strconv.FormatInt(last.Add(1), 10)
 		request, _ := http.NewRequestWithContext(ctx, http.MethodPost, port.URL("/charges"), strings.NewReader(number)) // the URL is well formed
-		return number, send(transport, request).status
+		return number, send(transport, request)
 	}
 }
 
@@ -51,16 +61,17 @@ func playUnqueued(ctx context.Context, s *stage, by way, writes int) (int, error
 	if err := rig.ReservePorts(&dependency); err != nil {
 		return 0, err
 	}
-	ports, err := by(ctx, s, dependency)
+	ports, err := by(ctx, s, overHTTP, dependency)
 	if err != nil {
 		return 0, err
 	}
 	post := s.post(new(atomic.Int64))
-	calls := offer(ctx, writes/10, 10*time.Second, func(ctx context.Context) outcome {
+	all := traffic{flows: []flow{{perSecond: writes / 10}}, steady: true}.plan(period{length: 10 * time.Second})
+	all.offer(ctx, time.Now(), patientTimeout, func(ctx context.Context, _ *call) int {
 		_, status := post(ctx, ports[0])
-		return outcome{status: status}
+		return status
 	})
-	return len(calls.where(func(o outcome) bool { return o.status/100 != 2 })), nil
+	return len(all.where(func(c *call) bool { return c.status/100 != 2 })), nil
 }
 
 // tally is what became of the writes.
