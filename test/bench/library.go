@@ -49,7 +49,7 @@ func (b *bench) timeLibraries(ctx context.Context) (map[string]timing, error) {
 }
 
 func (b *bench) measureLibrary(ctx context.Context) {
-	b.table("The library", fmt.Sprintf("A call that succeeds: medians of %d rounds. `Do` and the `Executor` have a breaker, a bulkhead, retries and timeouts, as failsafe-go does.", b.rounds),
+	b.table("The library", fmt.Sprintf("A call that succeeds: medians of %d rounds. `Do` has a breaker, a bulkhead, retries and timeouts, as failsafe-go does.", b.rounds),
 		"Call", "Time", "Theirs", "Ratio", "Target", "Allocations", "Theirs", "Target")
 	timings, err := b.timeLibraries(ctx)
 	if b.explain("All", err); err != nil {
@@ -61,11 +61,13 @@ func (b *bench) measureLibrary(ctx context.Context) {
 		target              float64
 		mustNotAllocate     bool
 	}{
-		{"`Breaker` and gobreaker", "Breaker", "Gobreaker", 0.5, true},
-		{"The same from every core", "Breaker" + contended, "Gobreaker" + contended, 0.5, true},
-		{"`Do` and failsafe-go", "Do", "Failsafe", 0.25, false},
+		{"An Adaptive `Breaker` and gobreaker", "AdaptiveBreaker", "Gobreaker", 0.5, true},
+		{"The same from every core", "AdaptiveBreaker" + contended, "Gobreaker" + contended, 0.5, true},
+		{"A Classic `Breaker` and gobreaker", "ClassicBreaker", "Gobreaker", 0.5, true},
+		{"The same from every core", "ClassicBreaker" + contended, "Gobreaker" + contended, 0.5, true},
+		{"`Do` and failsafe-go", "AdaptiveDo", "Failsafe", 0.25, false},
 		{"The same if the function waits on its context", "DoWaiting", "Failsafe", 0.25, false},
-		{"`Executor` and failsafe-go", "Executor", "Failsafe", 0.25, false},
+		{"`Do` with a Classic breaker, and failsafe-go", "ClassicDo", "Failsafe", 0.25, false},
 	} {
 		ours, theirs := timings[pair.ours], timings[pair.theirs]
 		if len(ours.nanoseconds) == 0 || len(theirs.nanoseconds) == 0 {

@@ -17,11 +17,20 @@ import (
 // Every benchmark makes calls that succeed, under pkg/resilience's defaults or
 // the nearest settings, from as many goroutines as -cpu says.
 
-func repeat(b *testing.B, newCall func() func() bool) {
+// maxConcurrent gives both libraries a bulkhead, which is never full.
+const maxConcurrent = 1024
+
+var (
+	adaptive = resilience.BreakerConfig{Strategy: resilience.Adaptive}
+	// classic has its values spelled out, since the other libraries' breakers take them too.
+	classic = resilience.BreakerConfig{Strategy: resilience.Classic}.WithDefaults()
+)
+
+func repeat(b *testing.B, call func() bool) {
 	b.ReportAllocs()
 	b.ResetTimer()
 	b.RunParallel(func(pb *testing.PB) {
-		for call := newCall(); pb.Next(); {
+		for pb.Next() {
 			if !call() {
 				b.Error("a call failed")
 			}
@@ -31,104 +40,72 @@ func repeat(b *testing.B, newCall func() func() bool) {
 
 func work() (int, error) { return 1, nil }
 
-func BenchmarkBreaker(b *testing.B) {
-	breaker := resilience.NewBreaker(resilience.DefaultBreakerConfig(), nil)
-	repeat(b, func() func() bool {
-		return func() bool {
-			permit, err := breaker.Allow()
-			permit.Done(resilience.Result{Outcome: resilience.Success}, 0)
-			return err == nil
-		}
+func benchmarkBreaker(b *testing.B, config resilience.BreakerConfig) {
+	breaker := resilience.NewBreaker(config, nil)
+	repeat(b, func() bool {
+		permit, err := breaker.Allow()
+		permit.Done(resilience.Result{Outcome: resilience.Success}, 0)
+		return err == nil
 	})
 }
+
+func BenchmarkAdaptiveBreaker(b *testing.B) { benchmarkBreaker(b, adaptive) }
+func BenchmarkClassicBreaker(b *testing.B)  { benchmarkBreaker(b, classic) }
 
 // Execute is gobreaker's cheaper way: its two-step breaker allocates.
 func BenchmarkGobreaker(b *testing.B) {
 	breaker := gobreaker.NewCircuitBreaker[int](gobreaker.Settings{
-		Interval:     resilience.DefaultWindow,
-		BucketPeriod: resilience.DefaultWindow / 10,
-		Timeout:      resilience.DefaultOpenDuration,
+		Interval:     classic.Window,
+		BucketPeriod: classic.Window / 10,
+		Timeout:      classic.OpenDuration,
 		ReadyToTrip: func(c gobreaker.Counts) bool {
-			return c.Requests >= resilience.DefaultMinimumCalls && 100*c.TotalFailures >= resilience.DefaultFailureRatePercent*c.Requests
+			return int(c.Requests) >= classic.MinimumCalls && 100*int(c.TotalFailures) >= classic.FailureRatePercent*int(c.Requests)
 		},
 	})
-	repeat(b, func() func() bool {
-		return func() bool {
-			_, err := breaker.Execute(work)
-			return err == nil
-		}
+	repeat(b, func() bool {
+		_, err := breaker.Execute(work)
+		return err == nil
 	})
 }
 
-func newGuard(b *testing.B) *resilience.Guard {
-	guard, err := resilience.NewGuard(resilience.DefaultPolicy(), nil)
+func benchmarkDo(b *testing.B, breaker resilience.BreakerConfig, attempt func(context.Context) (int, error)) {
+	policy := resilience.Policy{Breaker: breaker, Bulkhead: resilience.BulkheadConfig{MaxConcurrent: maxConcurrent}}
+	guard, err := resilience.NewGuard(policy, nil)
 	if err != nil {
 		b.Fatal(err)
 	}
-	return guard
-}
-
-func BenchmarkDo(b *testing.B) {
-	guard, ctx := newGuard(b), context.Background()
-	repeat(b, func() func() bool {
-		return func() bool {
-			_, err := resilience.Do(ctx, guard, resilience.Idempotent, func(context.Context) (int, error) { return work() })
-			return err == nil
-		}
+	ctx := context.Background()
+	repeat(b, func() bool {
+		_, err := resilience.Do(ctx, guard, resilience.Idempotent, attempt)
+		return err == nil
 	})
 }
 
-// A function that does I/O waits on its context, which starts the timeout's timer.
-func BenchmarkDoWaiting(b *testing.B) {
-	guard, ctx := newGuard(b), context.Background()
-	repeat(b, func() func() bool {
-		return func() bool {
-			_, err := resilience.Do(ctx, guard, resilience.Idempotent, func(ctx context.Context) (int, error) {
-				ctx.Done()
-				return work()
-			})
-			return err == nil
-		}
-	})
+func prompt(context.Context) (int, error) { return work() }
+
+// waiting waits on its context, as a function that does I/O would.
+func waiting(ctx context.Context) (int, error) {
+	ctx.Done()
+	return work()
 }
 
-// prompt is work that asks for its deadline, as a protocol does to set it on a socket.
-type prompt struct{ resilience.Work }
-
-func (prompt) Attempt(call *resilience.Call) resilience.Result {
-	call.Deadline(resilience.Awaiting, call.Began())
-	return resilience.Result{Outcome: resilience.Success}
-}
-
-func (prompt) Replayable() bool { return true }
-
-func BenchmarkExecutor(b *testing.B) {
-	guard, ctx := newGuard(b), context.Background()
-	repeat(b, func() func() bool {
-		call, attempt := new(resilience.Call), new(prompt)
-		return func() bool {
-			*call = guard.NewCall(ctx, true)
-			err := guard.Executor().Run(ctx, call, attempt)
-			call.End(call.Result())
-			return err == nil
-		}
-	})
-}
+func BenchmarkAdaptiveDo(b *testing.B) { benchmarkDo(b, adaptive, prompt) }
+func BenchmarkClassicDo(b *testing.B)  { benchmarkDo(b, classic, prompt) }
+func BenchmarkDoWaiting(b *testing.B)  { benchmarkDo(b, adaptive, waiting) }
 
 func BenchmarkFailsafe(b *testing.B) {
+	defaults := resilience.DefaultPolicy()
 	executor := failsafe.With[int](
 		circuitbreaker.NewBuilder[int]().
-			WithFailureRateThreshold(resilience.DefaultFailureRatePercent/100.0, resilience.DefaultMinimumCalls, resilience.DefaultWindow).
-			WithDelay(resilience.DefaultOpenDuration).Build(),
-		bulkhead.New[int](resilience.DefaultMaxConcurrent),
-		retrypolicy.NewBuilder[int]().WithMaxAttempts(resilience.DefaultMaxAttempts).
-			WithBackoff(resilience.DefaultInitialDelay, resilience.DefaultMaxDelay).Build(),
-		timeout.New[int](resilience.DefaultResponseTimeout),
+			WithFailureRateThreshold(float64(classic.FailureRatePercent)/100, uint(classic.MinimumCalls), classic.Window).
+			WithDelay(classic.OpenDuration).Build(),
+		bulkhead.New[int](maxConcurrent),
+		retrypolicy.NewBuilder[int]().WithMaxAttempts(defaults.Retry.MaxAttempts).
+			WithBackoff(defaults.Retry.InitialDelay, defaults.Retry.MaxDelay).Build(),
+		timeout.New[int](defaults.Timeouts.Response),
 	)
-	repeat(b, func() func() bool {
-		return func() bool {
-			_, err := executor.Get(work)
-			return err == nil
-		}
+	repeat(b, func() bool {
+		_, err := executor.Get(work)
+		return err == nil
 	})
 }
