@@ -88,6 +88,11 @@ func (f fault) compare(ctx context.Context, s *stage, over protocol) ([]row, err
 	if err := runTogether(ctx, s, cmp.Or(f.waysAtOnce, len(plays)), plays...); err != nil {
 		return nil, err
 	}
+	for _, p := range plays {
+		if err := p.checkConditions(); err != nil {
+			return nil, err
+		}
+	}
 
 	rows := make([]row, len(f.trials))
 	for i, t := range f.trials {

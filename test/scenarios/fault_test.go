@@ -79,15 +79,24 @@ func TestCallsKeepTheirRateHoweverSlow(t *testing.T) {
 	})
 }
 
-func TestLossesInTheWarmUpAreAnError(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		_, err := playOnce(t, fault{
-			traffic: oneRoute, app: usualApp, server: func(context.Context) behaviour { return unavailable },
-		}, inMemory(), direct)
-		if err == nil || !strings.Contains(err.Error(), "before the fault") {
-			t.Errorf("error: %v", err)
+func TestFiguresOfADisturbedPlayAreRefused(t *testing.T) {
+	for wantError, disturb := range map[string]func(*call){
+		"before the fault": func(c *call) { c.status = noAnswer },
+		"too busy":         func(c *call) { c.began += time.Second },
+	} {
+		p := fault{traffic: oneRoute}.newPlay("no agent", overHTTP, direct)
+		for _, c := range p.record.calls {
+			c.began, c.status = c.due, http.StatusOK
 		}
-	})
+		rig.Check(t, p.checkConditions())
+		for _, c := range p.record.calls[:200] {
+			disturb(c)
+		}
+		err := p.checkConditions()
+		if err == nil || !strings.Contains(err.Error(), wantError) {
+			t.Errorf("error %v, want %q", err, wantError)
+		}
+	}
 }
 
 // Each call's operation, item and id must reach the server, and its status the caller.

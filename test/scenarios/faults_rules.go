@@ -43,7 +43,7 @@ var faultsWithRules = []fault{
 			return fmt.Sprintf("p99 from %v to %v", r.warmUp().p99(untilSuccess), r.measured().p99(untilSuccess))
 		},
 		trials: []trial{{
-			policy: policy{"a bulkhead", []string{"bulkhead: {maxConcurrent: 20}"}}, avoidable: true,
+			policy: policy{"a bulkhead", []string{"bulkhead: {maxConcurrent: 20}"}},
 			target: target{"the second's p99 within 10% of normal", func(agent, _ record) bool {
 				return agent.measured().p99(untilSuccess) <= agent.warmUp().p99(untilSuccess)*11/10
 			}},

@@ -14,12 +14,10 @@ import (
 )
 
 const (
-	// maxWarmUpLoss is the percentage of calls that may be lost before the fault. More shows
-	// a wrong set-up or an overloaded machine, which the figures would pass off as the fault.
+	// maxWarmUpLoss is the percentage of calls that may be lost before the fault.
 	maxWarmUpLoss = 5
-	// If a hundredth of the calls begin later than maxLateness, the machine was too busy.
-	// The servers were then slower than they are meant to be, too.
-	maxLateness = 50 * time.Millisecond
+	// A busy machine begins calls late, and slows the servers too. These bound the p99 of that lateness.
+	warnLateness, maxLateness = 50 * time.Millisecond, 500 * time.Millisecond
 )
 
 // play is one fault, over one protocol and by one way, with servers of its own.
@@ -133,17 +131,21 @@ func (p *play) run(ctx context.Context) error {
 	p.setFaultBegins(faultBegins)
 	p.record.calls.offer(ctx, faultBegins, p.fault.app.timeout, func(ctx context.Context, c *call) int { return p.callers[c.caller](ctx, c) })
 	p.setFaultBegins(time.Time{})
-	if ctx.Err() != nil {
-		return ctx.Err()
-	}
+	return ctx.Err()
+}
 
+// checkConditions returns an error if the figures would show something other than the fault.
+func (p *play) checkConditions() error {
 	lateness := p.record.calls.p99(func(c *call) time.Duration { return c.began - c.due })
 	if lateness > maxLateness {
-		fmt.Fprintf(os.Stderr, "scenarios: %s/%s: the machine is busy, and calls with %s began %v late\n", p.fault.name, p.over.name, p.name, lateness)
+		return fmt.Errorf("the machine is too busy: calls with %s began %v late", p.name, lateness)
+	}
+	if lateness > warnLateness {
+		fmt.Fprintf(os.Stderr, "scenarios: %s/%s: the machine is busy: calls with %s began %v late\n", p.fault.name, p.over.name, p.name, lateness)
 	}
 	warmUp := p.record.calls.where(func(c *call) bool { return c.began+c.took < 0 })
 	if len(warmUp) > 0 && warmUp.lost() > maxWarmUpLoss {
-		return fmt.Errorf("%s lost %.1f%% of the calls before the fault", p.name, warmUp.lost())
+		return fmt.Errorf("with %s, %.1f%% of the calls were lost before the fault", p.name, warmUp.lost())
 	}
 	return nil
 }
