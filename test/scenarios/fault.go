@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -62,7 +63,8 @@ func (f fault) scenarios() (all []scenario) {
 	for _, over := range protocols {
 		s := scenario{name: f.name + "/" + over.name, title: f.title}
 		if f.waysAtOnce == 0 {
-			s.load = int64(f.traffic.perSecond() * (1 + f.relays) * (2 + len(f.trials)))
+			ways, retriesByRelays := 2+len(f.trials), int(math.Pow(3, float64(f.relays)))
+			s.load = int64(f.traffic.perSecond() * ways * retriesByRelays)
 		}
 		s.run = func(ctx context.Context, s *stage) ([]row, error) { return f.compare(ctx, s, over) }
 		all = append(all, s)

@@ -18,8 +18,7 @@ var (
 	usualApp  = app{timeout: 3 * time.Second}
 	pooledApp = app{timeout: 3 * time.Second, threads: 50}
 
-	oneRoute  = traffic{flows: []flow{orders(100)}}
-	twoRoutes = traffic{flows: []flow{reports(80), orders(20)}}
+	oneRoute = traffic{flows: []flow{orders(100)}}
 
 	unavailable = fails(http.StatusServiceUnavailable)
 	allDown     = breaks(about(usualLatency), always, unavailable)
@@ -60,7 +59,7 @@ var faultsWithDefaults = []fault{
 	},
 	{
 		name: "route", title: "One route, most of the calls, gives 500: the healthy route",
-		traffic: twoRoutes, app: usualApp, measure: callsLost,
+		traffic: traffic{flows: []flow{reports(80), orders(20)}}, app: usualApp, measure: callsLost,
 		server: breaks(about(usualLatency), isReport, fails(http.StatusInternalServerError)),
 		trials: []trial{{target: losesUnder(1)}},
 	},
@@ -72,7 +71,8 @@ var faultsWithDefaults = []fault{
 	},
 	{
 		name: "chain", title: "Three hops, and one route gives 503 at the last: the healthy route",
-		traffic: twoRoutes, app: usualApp, relays: 2, measure: callsLost,
+		// The rate is low because HAProxy's retries make 39 requests of each failing call.
+		traffic: traffic{flows: []flow{reports(20), orders(5)}}, app: usualApp, relays: 2, measure: callsLost,
 		server: breaks(about(usualLatency), isReport, unavailable),
 		trials: []trial{{target: losesUnder(1)}},
 	},
