@@ -181,7 +181,7 @@ func (b *adaptive) recordSuccess(now time.Time, number uint64, r *Report) {
 			b.tolerate(b.run.hangs)
 		}
 		if !overtaken {
-			b.limit.adjust(b.usual, r.Silence)
+			b.limit.adjust(b.usual, r.Silence, now.Sub(b.lastRejection) <= r.Silence)
 		}
 	}
 	b.last, b.lastSuccess = r.Silence, now

@@ -4,9 +4,11 @@ import "time"
 
 const (
 	// The usual latency follows a change over learnOver, so that a queue in an
-	// overload does not pass for it. The first firstSamples calls count alike.
+	// overload does not pass for it. The first firstSamples calls count alike, and so do
+	// all for firstRounds times their latency, since the first to end are the quick ones.
 	learnOver    = 5 * time.Minute
 	firstSamples = 20
+	firstRounds  = 3
 	// outlier times the usual latency is the most that one call counts as.
 	outlier = 4
 
@@ -26,14 +28,21 @@ type latency struct {
 	// usual is zero until there has been a success.
 	usual, last time.Duration
 	samples     int
+	// learning is the time since the first success, until the first ones have been counted.
+	learning time.Duration
+	learnt   bool
 }
 
 // learn takes in a success that came gap after the one before.
 func (l *latency) learn(gap, waited time.Duration) {
 	waited = max(waited, time.Microsecond)
-	if l.samples < firstSamples {
+	if !l.learnt {
+		if l.samples > 0 {
+			l.learning += gap
+		}
 		l.samples++
 		l.usual += (waited - l.usual) / time.Duration(l.samples)
+		l.learnt = l.samples >= firstSamples && l.learning >= firstRounds*l.usual
 		return
 	}
 	weight := min(float64(gap)/float64(learnOver), 1.0/firstSamples)

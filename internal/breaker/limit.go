@@ -29,16 +29,17 @@ func (l *limit) start(demand float64, seen *latency, failed *run, waited time.Du
 	return minPlaces + int(2*demand*max(seen.usual, waited).Seconds())
 }
 
-// adjust follows a success: it adds a place if that was prompt, and takes one away if
-// it was only just in time.
-func (l *limit) adjust(usual, waited time.Duration) {
+// adjust follows a success: it takes a place away if that was only just in time. It adds
+// one if it was prompt and the limit was full meanwhile: unused places would let the next
+// queue grow unchecked.
+func (l *limit) adjust(usual, waited time.Duration, wasFull bool) {
 	if l.places == 0 {
 		return
 	}
 	l.fastest = min(l.fastest, waited)
 	unqueued := max(usual, l.fastest)
 	switch queued, room := waited-unqueued, l.patience-unqueued; {
-	case queued <= room/4:
+	case queued <= room/4 && wasFull:
 		l.places++
 	case queued > room/2:
 		l.places = max(l.places-1, 1)

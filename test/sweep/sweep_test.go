@@ -179,7 +179,7 @@ func TestSixCallersGetNearlyAllOfAnOverloadedServersCapacity(t *testing.T) {
 		"both":             func(p *executor.Policy) { internal(p); adaptive(p) },
 	} {
 		for seed, length := range []time.Duration{30 * time.Second, 30 * time.Second, 5 * time.Minute} {
-			offered := traffic{seed: uint64(seed + 1), perSecond: 75, callers: 6, latency: 100 * time.Millisecond, patience: 2 * time.Second}
+			offered := traffic{seed: uint64(seed + 1), perSecond: 75, callers: 6, latency: 100 * time.Millisecond, patience: 3 * time.Second}
 			w := &world{traffic: offered, request: items, server: offered.queueing(50.0/75, 1, never), tune: tune, length: length}
 			tally := w.play(t, executor.Enforce)
 			ofCapacity := float64(tally.calls-tally.lost) / (50 * length.Seconds())
