@@ -44,6 +44,14 @@ func boundedPolicy(policy agentconfig.PolicyState) agentconfig.PolicyState {
 			Fleet:       dep.Fleet,
 			ByFleet:     dep.ByFleet,
 		}
+		for _, part := range dep.Breakers[:min(len(dep.Breakers), agentconfig.MaxBreakers)] {
+			kept.Breakers = append(kept.Breakers, agentconfig.PartState{
+				Operation: clip(part.Operation, maxTextBytes),
+				Address:   clip(part.Address, maxTextBytes),
+				Breaker:   clip(part.Breaker, maxWordBytes),
+				Reason:    clip(part.Reason, maxTextBytes),
+			})
+		}
 		for _, name := range withheldErrors {
 			if slices.Contains(dep.WouldHave, name) {
 				kept.WouldHave = append(kept.WouldHave, name)
