@@ -1,13 +1,16 @@
 package agent_test
 
 import (
+	"fmt"
 	"io"
 	"net/http"
+	"os"
 	"testing"
 	"time"
 
 	"golang.org/x/net/websocket"
 
+	"github.com/breakwater-dev/breakwater/internal/agentconfig"
 	"github.com/breakwater-dev/breakwater/test/rig"
 )
 
@@ -162,6 +165,48 @@ func TestWrittenIdleEndsAQuietStream(t *testing.T) {
 			a.AwaitMetric(timeouts("idle"), 1)
 		})
 	}
+}
+
+// grpc-web#361
+//
+// Five minutes are too long to wait. The rendered document has no streamIdle, and this
+// test adds one, to show which responses get that in place of the built-in idle.
+func TestBuiltInIdleSparesAResponseOfUnknownLength(t *testing.T) {
+	rig.EachProtocol(t, func(t *testing.T, protocol rig.Protocol) {
+		up := rig.Serve(t, func(w http.ResponseWriter, r *http.Request) {
+			w.Header().Set("Content-Type", r.FormValue("type"))
+			if r.URL.Path == "/sized" {
+				w.Header().Set("Content-Length", "2")
+			}
+			flush(w, "a")
+			rig.Sleep(r.Context(), 4*time.Second)
+			flush(w, "b")
+		})
+		a := rig.Protect(t, up.Port)
+		rendered, err := os.Open(a.ConfigFile)
+		rig.Check(t, err)
+		defer rendered.Close()
+		doc, err := agentconfig.Decode(rendered)
+		rig.Check(t, err)
+		limits := &doc.Policies[0].Dependencies[0].Rules.Timeouts
+		rig.Equal(t, "streamIdle as rendered", limits.StreamIdle, 0)
+		limits.StreamIdle, doc.Policies[0].Revision = time.Second, "edited"
+		edited, err := doc.Encode()
+		rig.Check(t, err)
+		a.WriteConfig(edited)
+		rig.Eventually(t, func() error {
+			if revision := a.State().Policies[0].Revision; revision != "edited" {
+				return fmt.Errorf("the agent runs revision %s", revision)
+			}
+			return nil
+		})
+
+		c := a.Caller(protocol)
+		sized := c.BeginGet("/sized?type=application/x-ndjson")
+		c.Get("/?type=application/x-ndjson").WantAborted()
+		c.Get("/?type=application/grpc-web").WantAborted()
+		sized.Answer().WantBody("ab")
+	})
 }
 
 func TestStreamingRouteEscapesItsDependencysTimeouts(t *testing.T) {

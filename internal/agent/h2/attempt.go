@@ -88,26 +88,14 @@ func (x *exchange) opening(call *executor.Call, to upstream.Endpoint, now time.T
 // the final one begins.
 func (x *exchange) awaitResponse(call *executor.Call, s *stream) outcome.Result {
 	now := call.Now()
-	began, since := now, now
-	uploading := !x.request.done
-	defer func() {
-		if uploading && !x.expecting() {
-			call.Uploaded(now.Sub(began))
-		}
-	}()
+	wait := x.beginWait(call, executor.Awaiting, s, now)
+	defer func() { wait.End(!x.request.stalled()) }()
 	for {
 		x.dropNeedlessReplay(call, s)
-		if x.moveRequest() {
-			since = now
+		if s.heard.Swap(false) {
+			wait.Heard(now)
 		}
-		if uploading && x.request.done {
-			uploading = false
-			call.Uploaded(now.Sub(began))
-		}
-		deadline := call.Deadline(executor.Awaiting, since)
-		if uploading && !x.expecting() {
-			deadline = call.Deadline(executor.Transferring, since)
-		}
+		deadline, wake := x.checkWait(&wait, x.moveRequest(), now)
 
 		h, err := s.nextHead()
 		switch {
@@ -123,18 +111,12 @@ func (x *exchange) awaitResponse(call *executor.Call, s *stream) outcome.Result 
 			x.accept(call, s, h, deadline.Sooner(executor.Deadline{At: now.Add(statusPatience)}))
 			return outcome.Result{}
 		case h.fields != nil:
-			if x.expecting() && h.status() == http.StatusContinue {
-				since = now // it is the caller's turn
-			}
+			wait.Heard(now)
 			x.inform(h)
 		case deadline.Passed(now):
-			result := deadline.Expired()
-			if uploading && !x.expecting() && !x.request.stalled() && deadline.Limit != outcome.LimitCaller {
-				result.Outcome = outcome.Neutral // the silence is the caller's
-			}
-			return result
+			return x.expired(deadline)
 		default:
-			now = x.sleep(now, deadline.At)
+			now = x.sleep(now, wake.At)
 		}
 	}
 }
@@ -151,12 +133,6 @@ func (x *exchange) dropNeedlessReplay(call *executor.Call, s *stream) {
 // act on it (RFC 9113, section 8.7).
 func unprocessed(err error) bool {
 	return errors.Is(err, errGoneAway) || errors.Is(err, resetError{http2.ErrCodeRefusedStream})
-}
-
-// expecting reports whether the caller holds its body back for a 100 Continue,
-// which makes the wait the dependency's.
-func (x *exchange) expecting() bool {
-	return x.uploaded == 0 && !x.call.Continued() && x.head.regular.Get("expect") != ""
 }
 
 func (x *exchange) inform(h head) {

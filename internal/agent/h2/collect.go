@@ -35,7 +35,7 @@ func (x *exchange) readRest(limit int64) error {
 		x.request.done = true
 	}()
 	x.replay.Limit(limit)
-	if x.expecting() {
+	if x.uploaded == 0 && x.head.regular.Get("expect") != "" {
 		x.inform(head{fields: header.List{}.With(":status", "100")})
 	}
 	now := time.Now()

@@ -74,7 +74,8 @@ type conn struct {
 	mu      sync.Mutex // guards the rest, and the streams
 	drained sync.Cond  // signalled after each write
 	out     *bytes.Buffer
-	writing bool // a goroutine is at it
+	flushed int64 // bytes that have left out for the socket
+	writing bool  // a goroutine is at it
 	fields  fieldReader
 	// tableAsked says that the peer has set a size for HPACK's table, which the next
 	// block of fields must answer.
@@ -88,6 +89,7 @@ type conn struct {
 	blocked []*stream
 
 	sendWindow, streamWindow int64 // the latter is what new streams start with
+	largestSendWindow        int64 // is taken for the peer's whole window
 	maxStreams               uint32
 	settled                  bool   // the peer's first settings have come
 	unacknowledged           uint32 // received, against connectionWindow
@@ -151,6 +153,9 @@ func (c *conn) write() {
 		runtime.Gosched() // calls that are ready to run share this write
 		c.mu.Lock()
 		out, closed := c.out, c.err != nil
+		if out != nil {
+			c.flushed += int64(out.Len())
+		}
 		c.out = nil
 		c.unblock()
 		c.drained.Broadcast()

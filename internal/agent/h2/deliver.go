@@ -75,7 +75,10 @@ func (x *exchange) copyResponse(call *executor.Call) outcome.Result {
 			x.end(call, outcome.Result{})
 		}
 	}
-	var now, since time.Time
+	var (
+		now  time.Time // a prompt answer needs neither
+		wait executor.Wait
+	)
 	for {
 		uploaded := x.moveRequest()
 		moved, err := x.body.move(took)
@@ -86,19 +89,17 @@ func (x *exchange) copyResponse(call *executor.Call) outcome.Result {
 			return x.interrupted(call, outcome.Abandoned(errCallerGone))
 		case err != nil:
 			return x.broken(call, err)
-		case moved || uploaded || now.IsZero():
+		case now.IsZero():
 			now = call.Now()
-			since = now
+			wait = x.beginWait(call, executor.Transferring, x.answer, now)
+		case moved || uploaded:
+			now = call.Now()
 		}
-		deadline := call.Deadline(executor.Transferring, since)
+		deadline, wake := x.checkWait(&wait, moved || uploaded, now)
 		if deadline.Passed(now) {
-			result := deadline.Expired()
-			if x.body.stalled() {
-				result.Outcome = outcome.Neutral // it is the caller that does not read
-			}
-			return result
+			return x.expired(deadline)
 		}
-		now = x.sleep(now, deadline.At)
+		now = x.sleep(now, wake.At)
 	}
 }
 

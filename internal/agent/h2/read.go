@@ -29,6 +29,9 @@ func (c *conn) readFrame(side side) bool {
 	if err == nil && fh.Type == http2.FrameData && fh.StreamID != 0 && !fh.Flags.Has(http2.FlagDataPadded) {
 		return c.readData(fh)
 	}
+	if err == nil && (fh.Type == http2.FrameHeaders || fh.Type == http2.FrameContinuation) {
+		c.awaitFields(fh)
+	}
 	var frame http2.Frame
 	if err == nil {
 		frame, err = c.framer.ReadFrameForHeader(fh)
@@ -130,6 +133,7 @@ func (c *conn) take(frame http2.Frame, side side) error {
 
 func (c *conn) takeFields(id uint32, fragment []byte, last bool, side side) error {
 	if err := c.fields.read(fragment, last); err != nil || !last {
+		c.streams[id].hear()
 		return err
 	}
 	c.answers++
@@ -161,6 +165,7 @@ func (c *conn) takeWindow(s *stream, frame *http2.WindowUpdateFrame) error {
 	switch {
 	case frame.StreamID == 0:
 		c.sendWindow += int64(frame.Increment)
+		c.largestSendWindow = max(c.largestSendWindow, c.sendWindow)
 		if c.sendWindow > maxWindow {
 			return http2.ConnectionError(http2.ErrCodeFlowControl)
 		}

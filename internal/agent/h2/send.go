@@ -120,6 +120,7 @@ func (s *stream) sendData(p []byte, ends bool) (sent int, all bool) {
 		}
 		s.writeFrame(http2.FrameData, flags, p[sent:sent+n])
 		s.sendWindow, c.sendWindow = s.sendWindow-int64(n), c.sendWindow-int64(n)
+		s.dataEnd = c.flushed + int64(c.out.Len())
 		sent += n
 		if all {
 			break

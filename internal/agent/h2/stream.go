@@ -3,6 +3,7 @@ package h2
 import (
 	"errors"
 	"strconv"
+	"sync/atomic"
 
 	"golang.org/x/net/http2"
 
@@ -48,6 +49,10 @@ type stream struct {
 	sentEnd    bool
 	// beingRead says that the peer has asked for more, so it has not refused the stream.
 	beingRead bool
+	// dataEnd is where the last DATA frame sent ends, among all the connection's bytes.
+	dataEnd int64
+	// heard says that a part of a head has come. The call resets it.
+	heard atomic.Bool
 
 	// Room for the usual one head and one block, so that they need none of their own.
 	oneHead  [1]head

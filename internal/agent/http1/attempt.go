@@ -38,14 +38,14 @@ func (x *exchange) Attempt(call *executor.Call, to upstream.Endpoint, keep int64
 	}
 	x.upload.keep(keep)
 	x.sent = true
-	w := wait{exchange: x, call: call, on: l, since: now, began: now}
+	w := wait{exchange: x, Wait: call.Wait(executor.Awaiting, now), on: l}
 	x.caller.waitingOn.Store(l)
 
 	x.out = x.appendHead(x.out[:0], to.Authority)
 	if x.upload.streamed {
 		x.caller.Stop()
-		w.uploading = true
-		x.upload.start(l, x.out, w.firstLook(), x.caller.wake)
+		w.Sending(l)
+		x.upload.start(l, x.out, firstLook(call, now), x.caller.wake)
 	} else {
 		x.out = append(x.out, x.upload.whole...)
 		result = w.ask(x.out)
@@ -53,7 +53,8 @@ func (x *exchange) Attempt(call *executor.Call, to upstream.Endpoint, keep int64
 	if result.Err == nil {
 		result = x.awaitResponse(&w)
 	}
-	w.uploadEnded()
+	w.followUpload()
+	w.End(x.upload.callersTurn())
 	if result.Err != nil {
 		x.upload.stop()
 		l.Close()
@@ -95,6 +96,9 @@ func (x *exchange) awaitResponse(w *wait) outcome.Result {
 		buffered := w.on.Buffered()
 		length := wire.HeadLength(buffered, searched)
 		if length == 0 && wire.MayBeResponse(buffered) {
+			if len(buffered) > 0 {
+				w.Heard(time.Now())
+			}
 			searched = len(buffered)
 			if result := w.fill(); result.Err != nil {
 				return result
@@ -111,10 +115,8 @@ func (x *exchange) awaitResponse(w *wait) outcome.Result {
 		if !x.spare.Interim() {
 			return outcome.Result{}
 		}
-		if w.uploading && w.expecting() && x.spare.Status == http.StatusContinue {
-			w.since = time.Now() // it is the caller's turn
-		}
-		if x.call.Interim(x.spare.Status) && x.caller.writeHead(buffered[:length], false, w.deadline().At) != nil {
+		w.Heard(time.Now())
+		if x.call.Interim(x.spare.Status) && x.caller.writeHead(buffered[:length], false, w.Deadline().At) != nil {
 			return outcome.Abandoned(errCallerGone)
 		}
 		w.on.Discard(length)

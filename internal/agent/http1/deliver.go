@@ -24,8 +24,10 @@ func (x *exchange) Deliver(call *executor.Call, marks header.List) {
 		x.upload.replay.Drop()
 	}
 	x.caller.waitingOn.Store(x.answer)
-	now := call.Now()
-	w := wait{exchange: x, call: call, on: x.answer, since: now, inBody: true, finishPassed: x.finishPassed}
+	w := wait{exchange: x, Wait: call.Wait(executor.Transferring, call.Now()), on: x.answer, inBody: true, finishPassed: x.finishPassed}
+	if x.upload.streamed {
+		w.Sending(x.answer)
+	}
 	if problem := x.copyResponse(&w, marks); problem.Err != nil {
 		x.call.End(problem)
 		x.Abort()
@@ -47,7 +49,7 @@ func (x *exchange) Deliver(call *executor.Call, marks header.List) {
 	case !persistent || x.call.Response.Tunnel:
 		x.end = x.closing()
 	case reusable && uploaded:
-		x.release(w.since)
+		x.release(w.Since())
 	}
 }
 
@@ -67,11 +69,9 @@ func (x *exchange) copyResponse(w *wait, marks header.List) outcome.Result {
 			}
 			x.call.End(outcome.Result{})
 		}
-		deadline := w.deadline()
+		deadline := w.Deadline()
 		if err := x.forward(head+n, head, marks, deadline.At); sock.Timeout(err) {
-			result := deadline.Expired()
-			result.Outcome = outcome.Neutral // it is the caller that does not read
-			return result
+			return deadline.ExpiredByCaller()
 		} else if err != nil {
 			return outcome.Abandoned(errCallerGone)
 		}
@@ -79,7 +79,8 @@ func (x *exchange) copyResponse(w *wait, marks header.List) outcome.Result {
 			return outcome.Result{}
 		}
 
-		w.since, w.unread = time.Now(), 0
+		w.Moved(time.Now())
+		w.unread = 0
 		if !x.call.Recording() {
 			w.unread = body.Ahead()
 		}
@@ -91,7 +92,7 @@ func (x *exchange) copyResponse(w *wait, marks header.List) outcome.Result {
 		if problem.Err != nil {
 			return problem
 		}
-		w.since = time.Now()
+		w.Moved(time.Now())
 	}
 }
 

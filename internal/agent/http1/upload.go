@@ -99,6 +99,7 @@ func (u *upload) send(head []byte) uploadState {
 		if !u.write(piece) {
 			return dependencyStopped
 		}
+		u.moved.Store(int64(time.Since(u.began)))
 	}
 	for !u.body.Done() {
 		if len(u.from.Buffered()) == 0 {
@@ -141,6 +142,12 @@ func (u *upload) write(p []byte) bool { return u.to.Write(p, time.Time{}) == nil
 func (u *upload) running() bool {
 	state := u.state.Load()
 	return state == awaitingCaller || state == awaitingDependency
+}
+
+// callersTurn reports whether the rest of the body has yet to come from the caller.
+func (u *upload) callersTurn() bool {
+	state := u.state.Load()
+	return state == awaitingCaller || state == callerFailed
 }
 
 // lastMoved returns the later of t and when the upload last made progress.

@@ -10,6 +10,8 @@ import (
 	"os"
 	"syscall"
 	"time"
+
+	"github.com/breakwater-dev/breakwater/internal/sendqueue"
 )
 
 // ErrBufferFull means that MaxBuffered bytes are waiting to be discarded.
@@ -197,6 +199,12 @@ func (c *Conn) tryTransmit(fd uintptr) bool {
 	}
 	return true
 }
+
+// Unacknowledged is sendqueue.Unacknowledged.
+func (c *Conn) Unacknowledged() int64 { return sendqueue.Unacknowledged(c.raw) }
+
+// Backlog is sendqueue.Backlog, and implements executor.Upload.
+func (c *Conn) Backlog() int64 { return sendqueue.Backlog(c.raw) }
 
 // SetReadDeadline bounds present and future reads. Zero removes the bound.
 func (c *Conn) SetReadDeadline(t time.Time) { _ = c.tcp.SetReadDeadline(t) }
