@@ -71,8 +71,8 @@ type function[T any] struct {
 }
 
 func (f *function[T]) Attempt(call *executor.Call) Result {
-	if err := f.ctx.Err(); err != nil {
-		return outcome.Abandoned(err)
+	if err := call.GaveUp(f.ctx); err != nil {
+		return executor.NotAttempted(err)
 	}
 	deadline := call.Deadline(executor.Awaiting, call.Now())
 	ctx, cancel := deadline.Context(f.ctx)
@@ -93,10 +93,11 @@ func (f *function[T]) Attempt(call *executor.Call) Result {
 	network, _ := errors.AsType[*net.OpError](f.err)
 	dialling := network != nil && network.Op == "dial"
 	switch {
-	case f.ctx.Err() != nil:
+	case call.GaveUp(f.ctx) != nil:
 		result = outcome.Abandoned(nil)
-	case ctx.Err() != nil:
+	case deadline.Passed(call.Now()): // a socket's timer for it may fire before ctx's
 		result = deadline.Expired()
+		result.Unreachable = dialling
 	case dialling:
 		result = outcome.DialFailed(nil)
 	}

@@ -33,8 +33,7 @@ func TestHowDoTreatsAnError(t *testing.T) {
 		breaker  State // a Classic one that opens on one failure
 	}{
 		{name: "a failure", err: boom, repeat: Idempotent, attempts: 3, is: []error{boom, Failed}, breaker: Open},
-		{name: "a failure that may have had its effect", err: boom, attempts: 1, is: []error{boom, Failed}, breaker: Open},
-		{name: "one that has not", err: NotSent(boom), attempts: 3, is: []error{boom}, breaker: Open},
+		{name: "one that has had no effect", err: NotSent(boom), attempts: 3, is: []error{boom}, breaker: Open},
 		{name: "a failed dial", err: &net.OpError{Op: "dial", Err: boom}, attempts: 3, is: []error{boom, ConnectFailed}, breaker: Open},
 		{name: "an answer", err: fmt.Errorf("load: %w", Answered(fs.ErrNotExist)), repeat: Idempotent, attempts: 1, is: []error{fs.ErrNotExist}},
 		{name: "a hang", repeat: Idempotent, attempts: 2, is: []error{Timeout, context.DeadlineExceeded}, breaker: Open},

@@ -41,8 +41,8 @@ var defaultRules = classify.Default()
 // Unary is a grpc.UnaryClientInterceptor that applies every rule.
 func (i *Interceptor) Unary(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {
 	x := i.newExchange(ctx, method)
-	x.send = func(ctx context.Context, extra ...grpc.CallOption) error {
-		return invoke(ctx, method, request, reply, conn, slices.Concat(options, extra)...)
+	x.send = func(ctx context.Context, end *ending) error {
+		return invoke(ctx, method, request, reply, conn, end.options(options)...)
 	}
 	if err := i.Guard.Executor().Run(ctx, &x.call, x); err != nil {
 		return statusError{err}
@@ -56,7 +56,7 @@ type exchange struct {
 	call   executor.Call
 	ctx    context.Context
 	rules  *classify.Rules
-	send   func(context.Context, ...grpc.CallOption) error
+	send   func(context.Context, *ending) error
 	answer error // the dependency's latest status
 }
 
@@ -77,43 +77,57 @@ func (x *exchange) Attempt(call *executor.Call) outcome.Result {
 	deadline := call.Deadline(executor.Awaiting, time.Now())
 	ctx, cancel := deadline.Context(x.ctx) // a stream's is x.ctx itself
 	defer cancel()
-	var (
-		server   peer.Peer
-		trailers metadata.MD
-	)
-	err := x.send(ctx, grpc.Peer(&server), grpc.Trailer(&trailers))
+	end := new(ending)
+	err := x.send(ctx, end)
+	if err == nil {
+		x.answer = nil
+		return x.rules.GRPC(int(codes.OK), first(nil))
+	}
+	result := x.judge(err, end, deadline)
+	if result.Err == nil {
+		x.answer = err
+	}
+	return result
+}
 
+// ending is what gRPC tells of a call once that has finished.
+type ending struct {
+	server            peer.Peer
+	headers, trailers metadata.MD
+}
+
+// options returns the caller's options, and those that fill e in.
+func (e *ending) options(callers []grpc.CallOption) []grpc.CallOption {
+	return append(slices.Clip(callers), grpc.Peer(&e.server), grpc.Header(&e.headers), grpc.Trailer(&e.trailers))
+}
+
+// judge says what it means that a call with that deadline finished with err.
+func (x *exchange) judge(err error, end *ending, deadline executor.Deadline) outcome.Result {
+	code := status.Code(err)
 	// Without a peer, no connection was ever given the call.
-	unsent := err != nil && server.Addr == nil
-	result := x.judge(err, &server, trailers)
-	switch code := status.Code(err); {
-	case result.Err != nil:
+	unsent := err != nil && end.server.Addr == nil
+	// A status that the server sends with no headers before it has a content type.
+	unanswered := len(end.headers) == 0 && len(end.trailers) == 0
+
+	result := x.rules.GRPC(int(code), first(end.trailers))
+	switch {
+	case code == codes.Canceled && x.ctx.Err() != nil:
+		result = outcome.Abandoned(x.ctx.Err())
 	// The server has the deadline too, and may be the first to notice it.
 	case code == codes.DeadlineExceeded && deadline.Passed(time.Now().Add(deadline.Length/100)):
 		result = deadline.Expired()
 	case code == codes.Unavailable && unsent:
 		result = outcome.DialFailed(err)
-	default:
-		x.answer = err
+	case code == codes.Unavailable && unanswered:
+		result = outcome.Broken(err)
+	case code == codes.Canceled && unanswered:
+		result.Outcome = outcome.Neutral // mostly, the program has closed its connection
+	}
+	// After headers, a lost connection looks like the server's own status with no trailers.
+	if code == codes.Unavailable && len(end.trailers) == 0 && end.server.LocalAddr != nil {
+		result.Connection = end.server.LocalAddr.String()
 	}
 	result.Unsent = unsent
-	return result
-}
-
-// judge says what a status means. server may be nil.
-func (x *exchange) judge(err error, server *peer.Peer, trailers metadata.MD) outcome.Result {
-	code := status.Code(err)
-	if code == codes.Canceled && x.ctx.Err() != nil {
-		return outcome.Abandoned(x.ctx.Err())
-	}
-	result := x.rules.GRPC(int(code), first(trailers))
-	// A status that the server sent before any message comes with a content type.
-	if code == codes.Unavailable && len(trailers) == 0 && server != nil && server.LocalAddr != nil {
-		result.Connection = server.LocalAddr.String()
-	}
-	if deadline := x.call.CallersDeadline(); code == codes.DeadlineExceeded && x.call.Subject.Lasting && deadline.Passed(time.Now()) {
-		return deadline.Expired()
-	}
 	return result
 }
 

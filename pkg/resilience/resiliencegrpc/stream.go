@@ -2,14 +2,11 @@ package resiliencegrpc
 
 import (
 	"context"
-	"slices"
 	"sync"
 
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/metadata"
-	"google.golang.org/grpc/peer"
-	"google.golang.org/grpc/status"
 
+	"github.com/breakwater-dev/breakwater/internal/outcome"
 	"github.com/breakwater-dev/breakwater/internal/rule"
 )
 
@@ -18,39 +15,62 @@ import (
 // by its final status. It is retried only while it cannot be opened, and has no
 // timeout but its context's.
 func (i *Interceptor) Stream(ctx context.Context, desc *grpc.StreamDesc, conn *grpc.ClientConn, method string, open grpc.Streamer, options ...grpc.CallOption) (grpc.ClientStream, error) {
-	s := &stream{exchange: i.newExchange(ctx, method)}
-	s.call.Timeouts, s.call.Subject.Lasting = rule.Timeouts{}, true
-	var finished chan error
-	s.send = func(ctx context.Context, _ ...grpc.CallOption) (err error) {
-		ended := make(chan error, 1)
-		finished = ended
-		s.ClientStream, err = open(ctx, desc, conn, method, append(slices.Clip(options), grpc.OnFinish(func(err error) { ended <- err }))...)
+	x := i.newExchange(ctx, method)
+	x.call.Timeouts, x.call.Subject.Lasting = rule.Timeouts{}, true
+	var s *stream // of the last attempt
+	x.send = func(ctx context.Context, end *ending) (err error) {
+		s = &stream{exchange: x, end: end}
+		s.ClientStream, err = open(ctx, desc, conn, method, append(end.options(options), grpc.OnFinish(s.finish))...)
 		return err
 	}
-	if err := i.Guard.Executor().Run(ctx, &s.call, s.exchange); err != nil {
+	if err := i.Guard.Executor().Run(ctx, &x.call, x); err != nil {
 		return nil, statusError{err}
 	}
-	if s.answer != nil {
-		s.call.End(s.call.Result())
-		return nil, s.answer
+	if x.answer != nil {
+		x.call.End(x.call.Result())
+		return nil, x.answer
 	}
-	go func() {
-		select {
-		case err := <-finished:
-			s.end(err, true)
-		case <-ctx.Done():
-			s.end(status.FromContextError(ctx.Err()).Err(), false)
-		}
-	}()
+	s.takeOver()
 	return s, nil
 }
 
-// stream tells the call of its first message and of its end.
+// stream tells the call of its first message and of its end. It never calls the
+// ClientStream's Context or Trailer: they are the caller's to time, and they turn
+// gRPC's own retries off.
 type stream struct {
 	grpc.ClientStream
-	*exchange
-	mu       sync.Mutex // guards the call
+	exchange *exchange
+	end      *ending
 	received sync.Once
+
+	mu sync.Mutex // guards the rest, and the call once it is owned
+	// owned says that the executor is done with the call.
+	owned    bool
+	finished bool
+	status   error
+}
+
+// takeOver makes the call the stream's, which may have finished already.
+func (s *stream) takeOver() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.owned = true
+	s.endCall()
+}
+
+// finish is called by gRPC however the stream ends, once it has filled the ending in.
+// That is before RecvMsg returns the status, so the caller's next call finds this one counted.
+func (s *stream) finish(status error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.finished, s.status = true, status
+	s.endCall()
+}
+
+func (s *stream) endCall() {
+	if x := s.exchange; s.owned && s.finished {
+		x.call.End(x.judge(s.status, s.end, x.call.CallersDeadline()))
+	}
 }
 
 // RecvMsg implements grpc.ClientStream.
@@ -60,23 +80,14 @@ func (s *stream) RecvMsg(message any) error {
 		s.received.Do(func() {
 			s.mu.Lock()
 			defer s.mu.Unlock()
-			s.call.FirstMessage()
+			s.exchange.call.FirstMessage()
 		})
-	}
-	return err
-}
-
-// end ends the call. finished says that gRPC has ended the stream too.
-func (s *stream) end(err error, finished bool) {
-	var (
-		server   *peer.Peer
-		trailers metadata.MD
-	)
-	if finished {
-		server, _ = peer.FromContext(s.Context())
-		trailers = s.Trailer()
+		return nil
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.call.End(s.judge(err, server, trailers))
+	if result := s.exchange.call.Result(); result.Is(outcome.UpstreamReset) {
+		return statusError{result.Err}
+	}
+	return err
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/breakwater-dev/breakwater/internal/outcome"
 )
 
-var errTakenBack = errors.New("the request's body went to another attempt")
+var errTakenBack = errors.New("the request's body is no longer this attempt's")
 
 // requestBody lends a body to one attempt. A transport closes what it is given
 // even if it cannot connect, so the source is closed only once it has been read
@@ -27,14 +27,15 @@ type requestBody struct {
 
 func (b *requestBody) Read(p []byte) (int, error) {
 	b.mu.Lock()
-	b.read = !b.takenBack
-	lent := b.read
+	lent := !b.takenBack && !b.closed
+	b.read = b.read || lent
 	b.mu.Unlock()
 	if !lent {
 		return 0, errTakenBack
 	}
-	b.watch.uploading()
+	b.watch.readingBody()
 	n, err := b.source.Read(p)
+	b.watch.readBody(n, errors.Is(err, io.EOF))
 	if err != nil && !errors.Is(err, io.EOF) {
 		b.mu.Lock()
 		defer b.mu.Unlock()
@@ -100,7 +101,7 @@ type responseBody struct {
 
 func newResponseBody(body io.ReadCloser, w *watch) io.ReadCloser {
 	// A caller that gives up frees its place even if it never closes the body.
-	context.AfterFunc(w.ctx, func() { w.finish(w.failure(w.ctx.Err(), false)) })
+	context.AfterFunc(w.ctx, func() { w.finish(w.failure(w.ctx.Err())) })
 	return &responseBody{body, w}
 }
 
@@ -113,7 +114,7 @@ func (b *responseBody) Read(p []byte) (int, error) {
 	case errors.Is(err, io.EOF):
 		b.watch.finish(outcome.Result{})
 	default:
-		problem := b.watch.failure(err, false)
+		problem := b.watch.failure(err)
 		b.watch.finish(problem)
 		err = problem.Err
 	}
@@ -121,8 +122,12 @@ func (b *responseBody) Read(p []byte) (int, error) {
 }
 
 func (b *responseBody) Close() error {
+	var problem outcome.Result // a caller may have all that it wants of a good answer
+	if err := b.watch.ctx.Err(); err != nil {
+		problem = b.watch.failure(err)
+	}
 	// First, or a read that the close interrupts would count as the dependency's failure.
-	b.watch.finish(outcome.Result{})
+	b.watch.finish(problem)
 	defer b.watch.cancel(nil)
 	return b.ReadCloser.Close()
 }

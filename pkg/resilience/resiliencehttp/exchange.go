@@ -1,6 +1,7 @@
 package resiliencehttp
 
 import (
+	"context"
 	"io"
 	"net/http"
 	"time"
@@ -24,24 +25,29 @@ type exchange struct {
 }
 
 func (x *exchange) Attempt(call *executor.Call) outcome.Result {
+	if err := call.GaveUp(x.request.Context()); err != nil {
+		return executor.NotAttempted(err)
+	}
 	w := newWatch(x.request.Context(), call)
-	request := x.request.WithContext(w.traced())
+	request := x.request.WithContext(w.traced(hasBody(x.request)))
 	if hasBody(request) {
 		body, err := x.nextBody()
 		if err != nil {
 			w.cancel(nil)
-			return outcome.Abandoned(err)
+			return executor.NotAttempted(err)
 		}
-		x.upload = &requestBody{source: body, watch: w}
-		request.Body = x.upload
+		upload := &requestBody{source: body, watch: w}
+		x.upload, request.Body = upload, upload
+		// net/http overlooks the end of a context while it is reading the body.
+		context.AfterFunc(w.ctx, func() { _ = upload.Close() })
 	}
 
 	w.enter(executor.Awaiting)
 	response, err := x.base.RoundTrip(request) //nolint:bodyclose // It is dropped or returned.
-	unsent := w.answered()
+	w.returned()
 	if err != nil {
 		defer w.cancel(nil)
-		result := w.failure(err, unsent)
+		result := w.failure(err)
 		if x.upload.failed() {
 			result = outcome.Abandoned(err)
 		}

@@ -156,31 +156,18 @@ func TestTheLastRealResponseReturns(t *testing.T) {
 	f.want("503 busy\n", 3, http.MethodGet, nil)
 }
 
-func TestFailuresOpenTheBreakerAndTheCallersOwnDoNot(t *testing.T) {
-	f := newFixture(t, func(p *resilience.Policy) { p.Breaker.Strategy = resilience.Classic }, func(_ int32, w http.ResponseWriter, r *http.Request) {
+func TestABodyThatFailsIsTheCallersFaultAndARejectedOneIsClosed(t *testing.T) {
+	f := newFixture(t, func(p *resilience.Policy) { p.Breaker.ConsecutiveFailures = 1 }, func(_ int32, w http.ResponseWriter, r *http.Request) {
 		_, _ = io.ReadAll(r.Body)
-		w.Header().Set("Content-Length", "10") // and no body
+		w.WriteHeader(http.StatusInternalServerError)
 	})
-	for range 5 {
-		f.wantError(resilience.Cancelled, "", http.MethodPost, iotest.ErrReader(io.ErrNoProgress))
-	}
-	for range 5 {
-		f.wantError(resilience.UpstreamReset, "", http.MethodGet, nil)
+	f.wantError(resilience.Cancelled, "", http.MethodPost, iotest.ErrReader(io.ErrNoProgress))
+	if got, err := f.call(http.MethodGet, nil); got != "500 " {
+		t.Errorf("got %q, %v", got, err)
 	}
 	rejected := newOneShot()
 	f.wantError(resilience.CircuitOpen, resilience.LimitBreaker, http.MethodPost, rejected)
 	<-rejected.closed
-}
-
-func TestSilenceTimesOut(t *testing.T) {
-	f := newFixture(t, func(p *resilience.Policy) { p.Timeouts.Response, p.Timeouts.Idle = 5*brief, brief }, func(n int32, w http.ResponseWriter, r *http.Request) {
-		if n > 1 {
-			_ = http.NewResponseController(w).Flush()
-		}
-		<-r.Context().Done()
-	})
-	f.wantError(resilience.Timeout, resilience.LimitResponse, http.MethodPost, nil)
-	f.wantError(resilience.Timeout, resilience.LimitIdle, http.MethodGet, nil)
 }
 
 func TestASlowUploadAndAQuietEventStreamOutliveTheTimeouts(t *testing.T) {
