@@ -20,6 +20,8 @@ const (
 	Transferring
 	// Querying waits for the dependency's turn on an established connection.
 	Querying
+	// Sending is Transferring while the request's body has not ended.
+	Sending
 )
 
 // Deadline is when a wait must end, and by which rule. The zero value is never.
@@ -115,7 +117,7 @@ func (c *Call) RuleDeadline(phase Phase, since time.Time) (d Deadline) {
 		length, withTotal = t.StreamIdle, false
 	case phase == Transferring && c.awaitsMessage:
 		length, limit, withTotal = t.Response, outcome.LimitResponse, true
-	case phase == Transferring && c.unsized && t.Idle == rule.DefaultIdleTimeout:
+	case (phase == Transferring || phase == Sending) && c.unsized && t.Idle == rule.DefaultIdleTimeout:
 		length = t.StreamIdle // it may be a stream, which the built-in value must not cut
 	case phase == Connecting:
 		length, limit, withTotal = t.Connect, outcome.LimitConnect, true
@@ -272,7 +274,7 @@ func (w *Wait) Deadline() Deadline { return w.call.Deadline(w.currentPhase(), w.
 
 func (w *Wait) currentPhase() Phase {
 	if w.sending {
-		return Transferring
+		return Sending
 	}
 	return w.phase
 }

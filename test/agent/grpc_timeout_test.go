@@ -79,10 +79,10 @@ func TestOnlyAGRPCMethodThatHasProvedUnaryGetsTheBuiltInTimeouts(t *testing.T) {
 
 func TestGRPCMethodWhoseCallerHasStreamedGetsNoBuiltInTimeouts(t *testing.T) {
 	t.Parallel()
-	up := serveChangeable(t, grpcReply(grpcOK, "one"))
+	up := serveChangeable(t, trailersOnly(grpcNotFound))
 	c := rig.Protect(t, up.Port).Caller(rig.H2C)
-	two := io.MultiReader(strings.NewReader(message("one")), strings.NewReader(message("two")))
-	c.Do(c.Request("POST", grpcMethod, two, grpcHeaders...)).WantGRPCStatus(grpcOK)
+	c.Do(c.Request("POST", grpcMethod, strings.NewReader(message("one")+message("two")), grpcHeaders...)).WantGRPCStatus(grpcNotFound)
+	up.become(grpcReply(grpcOK, "one"))
 	for range 30 {
 		callGRPC(c).WantGRPCStatus(grpcOK)
 	}
@@ -91,4 +91,21 @@ func TestGRPCMethodWhoseCallerHasStreamedGetsNoBuiltInTimeouts(t *testing.T) {
 		grpcReply(grpcOK, "late")(w, r)
 	})
 	callGRPC(c).WantGRPCStatus(grpcOK)
+}
+
+func TestGRPCMethodThatSeemedUnaryIsNotTimedWhileItsCallerIsSending(t *testing.T) {
+	t.Parallel()
+	up := serveChangeable(t, grpcReply(grpcOK, "one"))
+	c := rig.Protect(t, up.Port).Caller(rig.H2C)
+	for range 20 {
+		callGRPC(c).WantGRPCStatus(grpcOK)
+	}
+	up.become(echo("application/grpc"))
+	requests, send := io.Pipe()
+	defer send.Close()
+	body := c.Open(c.Request("POST", grpcMethod, requests, grpcHeaders...))
+	time.Sleep(11 * time.Second)
+	_, err := io.WriteString(send, message("tick"))
+	rig.Check(t, err)
+	wantText(t, body, message("tick"))
 }

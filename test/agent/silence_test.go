@@ -67,6 +67,23 @@ func TestUploadThatTheServersKernelHasTakenWholeIsStillSeenBeingRead(t *testing.
 	server.pass(plainOK, caller)
 }
 
+func TestUploadIsSeenBeingReadFromTheSocketBehindAHugeWindow(t *testing.T) {
+	t.Parallel()
+	const size = 2 * rig.MiB
+	up := listenTCP(t)
+	c := rig.Protect(t, up.Port, "timeouts: {response: 2s}").Caller(rig.H2C)
+	call := c.Begin(upload(c, "POST", size, true))
+	server := up.accept()
+	_ = newPeer(server, http2.Setting{ID: http2.SettingInitialWindowSize, Val: rig.GiB}).framer.WriteWindowUpdate(0, rig.GiB)
+	for range 100 {
+		time.Sleep(50 * ms)
+		_, err := io.CopyN(io.Discard, server, size/100)
+		rig.Check(t, err)
+	}
+	server.send(headFrames(0))
+	call.Answer().WantStatus(200)
+}
+
 // A write that has filled the socket goes on only when a third of that has drained.
 func TestIdleTimeoutSparesAnUploadThatIsReadSteadily(t *testing.T) {
 	rig.EachProtocol(t, func(t *testing.T, protocol rig.Protocol) {

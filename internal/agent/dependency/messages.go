@@ -5,14 +5,22 @@ import "github.com/breakwater-dev/breakwater/internal/outcome"
 // Messages is how many whole gRPC messages a call has had in each direction.
 type Messages struct{ Sent, Received int }
 
-// CountMessages is told the counts whenever a part of a gRPC answer has come. ended
-// says that the answer's status came with it.
-func (c *Call) CountMessages(messages Messages, ended bool) {
-	l := c.answeredBy
-	if c.messages.Received == 0 && messages.Received > 0 && !ended {
-		l.FirstMessage()
+// CountSent is told how many messages the caller has sent, whenever more of them has come.
+func (c *Call) CountSent(messages int) {
+	c.messages.Sent = messages
+	c.primary.noteCounts(c.messages)
+}
+
+// CountReceived is CountSent for the answer. ended says that its status came too.
+func (c *Call) CountReceived(messages int, ended bool) {
+	if c.messages.Received == 0 && messages > 0 && !ended {
+		c.answeredBy.FirstMessage()
 	}
-	c.messages = messages
+	c.messages.Received = messages
+	c.answeredBy.noteCounts(c.messages)
+}
+
+func (l *leg) noteCounts(messages Messages) {
 	if op := l.Subject.Operation; op != nil && max(messages.Sent, messages.Received) > 1 {
 		op.SawStream()
 	}

@@ -66,7 +66,7 @@ func (x *exchange) copyResponse(call *executor.Call) outcome.Result {
 			}
 		}
 		if x.call.Request.Kind == dependency.GRPC {
-			x.call.CountMessages(dependency.Messages{Sent: x.asked.count, Received: x.messages.count}, p.ended)
+			x.call.CountReceived(x.messages.count, p.ended)
 		}
 		if p.ended {
 			if len(p.trailers) > 0 || x.call.Request.Kind == dependency.GRPC {

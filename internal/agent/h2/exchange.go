@@ -116,6 +116,7 @@ func (x *exchange) tookRequest(p *pipe) {
 		for _, piece := range p.taken {
 			x.asked.scan(piece)
 		}
+		x.call.CountSent(x.asked.count)
 	}
 	x.replay.Adopt(&p.taken)
 	x.whole.Store(p.ended && len(p.trailers) == 0)
