@@ -47,18 +47,22 @@ const (
 const (
 	largeSize = 2 * rig.MiB
 
-	readPath  = "/test.Shop/Read"
-	writePath = "/test.Shop/Write"
+	// reads is the gRPC service, or the path, of the calls that are idempotent.
+	reads = "/test.Reads"
 
 	// messageFollows is a header by which the server tells a gRPC caller to wait for one.
 	messageFollows = "message-follows"
 )
 
 func (c call) path() string {
+	service, method := reads, "/Unary"
 	if c.write {
-		return writePath
+		service = "/test.Writes"
 	}
-	return readPath
+	if c.stream {
+		method = "/Stream"
+	}
+	return service + method
 }
 
 // client makes calls on connections of its own. It calls begun when it has the

@@ -95,7 +95,7 @@ func (s *stage) playToClassic(want result) {
 func (s *stage) playToAdaptive() bool {
 	s.rules.adaptive = true
 	s.subject.reconfigure(s.rules)
-	// With this usual latency, a caller who gives up has met a hang after 1.5 s. The agent
+	// With this usual latency, a caller who gives up has met a hang after about 1 s. The agent
 	// also needs one good call to take a gRPC method for unary.
 	s.server.become(after(500*time.Millisecond, answers(200)))
 	rig.Equal(s.t, "a usual call", s.begin(s.subject.newClient(), call{write: s.row.call.write}).wait(), status(200))

@@ -91,7 +91,7 @@ func (r rules) yaml() []string {
 		"retry: {initialDelay: 50ms}",
 		"timeouts: {" + strings.Join(timeouts, ", ") + "}",
 		fmt.Sprintf("bulkhead: {maxConcurrent: %d}", r.places),
-		"routes: [{name: read, match: {pathPrefix: " + readPath + "}, idempotent: true}]",
+		"routes: [{name: read, match: {pathPrefix: " + reads + "}, idempotent: true}]",
 	}
 	if !r.adaptive {
 		lines = append(lines, fmt.Sprintf("circuitBreaker: {consecutiveFailures: %d, openDuration: 10m}", failuresToOpen))
@@ -152,7 +152,7 @@ type library struct {
 
 func (l *library) newClient() client {
 	if l.kind == libraryGRPC {
-		protect := &resiliencegrpc.Interceptor{Guard: l.guard, Idempotent: []string{readPath}}
+		protect := &resiliencegrpc.Interceptor{Guard: l.guard, Idempotent: []string{reads + "/"}}
 		return grpcClient(l.t, l.server,
 			grpc.WithChainUnaryInterceptor(protect.Unary, l.countUnary), grpc.WithChainStreamInterceptor(protect.Stream, l.countStream))
 	}

@@ -60,4 +60,3 @@ func ExampleInterceptor() {
 	fmt.Println(reply.GetStatus(), err, "after", flaky.calls.Load(), "calls")
 	// Output: SERVING <nil> after 2 calls
 }
-
