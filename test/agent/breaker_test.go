@@ -1,8 +1,8 @@
 package agent_test
 
 import (
+	"encoding/json"
 	"fmt"
-	"strconv"
 	"testing"
 	"time"
 
@@ -27,19 +27,21 @@ func callEach(t *testing.T, c *rig.Caller, rounds int, statuses ...int) {
 }
 
 // istio#12583
-func TestFiveFailedCallsOpenTheBreaker(t *testing.T) {
+func TestFiveFailedCallsOpenAClassicBreaker(t *testing.T) {
 	rig.EachProtocol(t, func(t *testing.T, protocol rig.Protocol) {
 		up := rig.Serve(t, unavailable)
-		a := rig.Protect(t, up.Port, quickRetry)
+		a := rig.Protect(t, up.Port, quickRetry, classic)
 		c := a.Caller(protocol)
 
-		for range 5 { // calls count, not their attempts
-			c.Get("/").WantStatus(503).WantBody("unavailable").WantHeader("Breakwater-Sent", "")
+		for i := range 5 { // calls count, not their attempts, and whatever their operation
+			c.Get(fmt.Sprint("/page", i)).WantStatus(503).WantBody("unavailable").WantHeader("Breakwater-Sent", "")
 		}
 		a.AwaitBreaker(open)
-		answer := c.Get("/").WantFailure(rig.CircuitOpen, rig.NotSent)
-		if seconds, err := strconv.Atoi(answer.Header.Get("Retry-After")); err != nil || seconds < 1 || seconds > 30 {
-			t.Errorf("Retry-After is %q, want the rest of 30 s", answer.Header.Get("Retry-After"))
+		answer := c.Get("/").WantFailure(rig.CircuitOpen, rig.NotSent).WantHeader("Retry-After", "")
+		var problem struct{ RetryAfter int }
+		rig.Check(t, json.Unmarshal([]byte(answer.Body), &problem))
+		if problem.RetryAfter < 1 || problem.RetryAfter > 30 {
+			t.Errorf("the body does not give the rest of 30 s: %s", answer.Body)
 		}
 		up.WantCalls(15)
 
@@ -90,20 +92,23 @@ func TestFailureStatusCodesReplaceTheBuiltInOnes(t *testing.T) {
 	a.AwaitBreaker(open)
 }
 
-func TestBreakerOpensAtItsTiersFailureRate(t *testing.T) {
+func TestBreakerTripsAtItsTiersFailureRate(t *testing.T) {
 	t.Parallel()
 	for _, tc := range []struct {
-		name, tier string
-		pattern    []int
-		want       agentconfig.BreakerState
+		name, tier, strategy string
+		pattern              []int
+		want                 agentconfig.BreakerState
 	}{
-		{"half fail", "Standard", []int{200, 500}, open},
-		{"two in five fail", "Standard", []int{200, 200, 200, 500, 500}, closed},
-		{"two in five fail on a critical one", "Critical", []int{200, 200, 200, 500, 500}, open},
+		{"half fail", "Standard", "Classic", []int{200, 500}, open},
+		{"half fail", "Standard", "Adaptive", []int{200, 500}, halfOpen},
+		{"two in five fail", "Standard", "Classic", []int{200, 200, 200, 500, 500}, closed},
+		{"two in five fail", "Standard", "Adaptive", []int{200, 200, 200, 500, 500}, closed},
+		{"two in five fail on a critical one", "Critical", "Classic", []int{200, 200, 200, 500, 500}, open},
+		{"two in five fail on a critical one", "Critical", "Adaptive", []int{200, 200, 200, 500, 500}, halfOpen},
 	} {
-		t.Run(tc.name, func(t *testing.T) {
+		t.Run(tc.strategy+" "+tc.name, func(t *testing.T) {
 			t.Parallel()
-			a := rig.Protect(t, rig.Serve(t, statusFromPath).Port, "tier: "+tc.tier, "circuitBreaker: {window: 5m}")
+			a := rig.Protect(t, rig.Serve(t, statusFromPath).Port, "tier: "+tc.tier, "circuitBreaker: {window: 5m, strategy: "+tc.strategy+"}")
 			// All of minimumCalls must get through before the rate counts.
 			callEach(t, a.Caller(rig.HTTP1), 20/len(tc.pattern), tc.pattern...)
 			a.AwaitMetric("breakwater_calls_total", 20)
@@ -114,7 +119,7 @@ func TestBreakerOpensAtItsTiersFailureRate(t *testing.T) {
 
 func TestRunOfFailuresInBusyTrafficCountsOnlyIfAskedFor(t *testing.T) {
 	t.Parallel()
-	a := rig.Protect(t, rig.Serve(t, statusFromPath).Port, "circuitBreaker: {window: 5m}")
+	a := rig.Protect(t, rig.Serve(t, statusFromPath).Port, "circuitBreaker: {strategy: Classic, window: 5m}")
 	c := a.Caller(rig.HTTP1)
 	callEach(t, c, 40, 200)
 	callEach(t, c, 10, 500)
@@ -127,7 +132,7 @@ func TestRunOfFailuresInBusyTrafficCountsOnlyIfAskedFor(t *testing.T) {
 
 func TestFailuresLeaveTheWindow(t *testing.T) {
 	t.Parallel()
-	a := rig.Protect(t, rig.Serve(t, statusFromPath).Port, "circuitBreaker: {window: 1s, minimumCalls: 4}")
+	a := rig.Protect(t, rig.Serve(t, statusFromPath).Port, "circuitBreaker: {strategy: Classic, window: 1s, minimumCalls: 4}")
 	c := a.Caller(rig.HTTP1)
 	callEach(t, c, 3, 500)
 	time.Sleep(2 * time.Second)

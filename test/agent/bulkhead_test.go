@@ -126,9 +126,31 @@ func TestSlotIsHeldUntilTheBodyEndsOrItsCallerLeaves(t *testing.T) {
 	})
 }
 
-func TestUnsetBulkheadIsWide(t *testing.T) {
+func TestUnsetBulkheadTurnsNoCallAway(t *testing.T) {
+	eachProtocolAndWay(t, func(t *testing.T, protocol rig.Protocol, way rig.Way) {
+		const waiting = 1100
+		up := serveDesk(t)
+		c := rig.NewCaller(t, way(up.Port, patient), protocol)
+		var calls [waiting]*rig.Pending
+		var requests [waiting]*held
+		for i := range waiting {
+			calls[i], requests[i] = up.hold(c)
+		}
+		c.Get("/200").WantStatus(200)
+
+		for i := range waiting {
+			requests[i].answer(healthy)
+			calls[i].Answer().WantStatus(200)
+		}
+	})
+}
+
+func TestUnsetBulkheadReportsNoLimit(t *testing.T) {
 	t.Parallel()
-	rig.Protect(t, rig.FreePort(t)).AwaitMetric("breakwater_bulkhead_limit", 1024)
+	a := rig.Protect(t, rig.FreePort(t), oneAtATime)
+	a.AwaitMetric("breakwater_bulkhead_limit", 1)
+	a.SetRules()
+	a.AwaitMetric("breakwater_bulkhead_limit", 0)
 }
 
 func TestAdaptiveLimitFallsWhileCallsQueueAtTheDependency(t *testing.T) {

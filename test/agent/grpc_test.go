@@ -75,9 +75,11 @@ func TestGRPCIsRetriedOnlyWithAnOptIn(t *testing.T) {
 	a.SetRules(quickRetry, idempotentGRPC)
 	callGRPC(c).WantGRPCStatus(grpcUnavailable).WantHeader(attempts, "3")
 	up.become(trailersOnly(grpcInternal))
-	callGRPC(c).WantGRPCStatus(grpcInternal).WantHeader(attempts, "")
+	callGRPC(c).WantGRPCStatus(grpcInternal).WantHeader(attempts, "").WantHeader(retrySkipped, "")
 
 	a.SetRules("retry: {initialDelay: 1ms, grpcCodes: [Internal]}", idempotentGRPC)
+	up.become(inTurn(grpcReply(grpcOK, "quote"), trailersOnly(grpcInternal)))
+	callGRPC(c).WantGRPCStatus(grpcOK) // which starts the retries again
 	callGRPC(c).WantGRPCStatus(grpcInternal).WantHeader(attempts, "3")
 }
 

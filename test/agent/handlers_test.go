@@ -35,6 +35,20 @@ func statusFromPath(w http.ResponseWriter, r *http.Request) {
 	reply(status, http.StatusText(status))(w, r)
 }
 
+// askWell is the request header that [unlessAskedWell] answers with 200. A call that fails
+// all its attempts stops its operation's retries, and such a success starts them again.
+const askWell = "X-Well: yes"
+
+func unlessAskedWell(handler http.HandlerFunc) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("X-Well") != "" {
+			healthy(w, r)
+			return
+		}
+		handler(w, r)
+	}
+}
+
 // hang sends nothing more until the agent hangs up.
 func hang(_ http.ResponseWriter, r *http.Request) {
 	_, _ = io.Copy(io.Discard, r.Body)

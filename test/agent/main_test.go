@@ -16,6 +16,7 @@ const (
 	noRetry     = "retry: {maxAttempts: 1}"
 	quickRetry  = "retry: {initialDelay: 1ms}"
 	noBreaker   = "circuitBreaker: {disabled: true}"
+	classic     = "circuitBreaker: {strategy: Classic}"
 	hairTrigger = "circuitBreaker: {consecutiveFailures: 1, openDuration: 10m}"
 	oneAtATime  = "bulkhead: {maxConcurrent: 1}"
 	asTCP       = "protocol: TCP"
@@ -60,4 +61,11 @@ func TestMain(m *testing.M) {
 func asShipped(t *testing.T, upstream rig.Port, rules ...string) *rig.Agent {
 	t.Helper()
 	return rig.StartAsShipped(t, rig.PolicyFor(t, upstream, rules...))
+}
+
+// eachProtocolAndWay runs test for each protocol, direct and through an agent.
+func eachProtocolAndWay(t *testing.T, test func(*testing.T, rig.Protocol, rig.Way)) {
+	rig.EachProtocol(t, func(t *testing.T, protocol rig.Protocol) {
+		rig.EachWay(t, func(t *testing.T, way rig.Way) { test(t, protocol, way) })
+	})
 }

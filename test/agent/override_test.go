@@ -48,6 +48,7 @@ func TestOverrideClosedLetsCallsThroughAndKeepsOtherRules(t *testing.T) {
 	override(a, forAnHour("Closed"))
 	for range 3 {
 		c.Get("/503").WantStatus(503).WantHeader(attempts, "3")
+		c.Get("/200").WantStatus(200)
 	}
 	a.AwaitBreaker(closed)
 }

@@ -149,7 +149,7 @@ func TestIPv6LiteralIsATarget(t *testing.T) {
 
 	a.Caller(rig.HTTP1).Get("/").WantStatus(503).WantHeader(attempts, "3")
 	c := a.ProxyCaller(0)
-	req := c.Request("GET", "/", nil)
+	req := c.Request("GET", "/other", nil)
 	req.URL.Host, req.Host = listener.Addr().String(), listener.Addr().String()
 	c.Do(req).WantStatus(503).WantHeader(attempts, "3")
 }

@@ -96,7 +96,7 @@ func TestRaisedLimitAdmitsThoseWhoWait(t *testing.T) {
 
 func TestBadDocumentLeavesTheLastGoodOne(t *testing.T) {
 	t.Parallel()
-	a := rig.Protect(t, rig.Serve(t, unavailable).Port, "retry: {maxAttempts: 2, initialDelay: 1ms}", noBreaker)
+	a := rig.Protect(t, rig.Serve(t, unlessAskedWell(unavailable)).Port, "retry: {maxAttempts: 2, initialDelay: 1ms}", noBreaker)
 	good, err := os.ReadFile(a.ConfigFile)
 	rig.Check(t, err)
 
@@ -110,6 +110,7 @@ func TestBadDocumentLeavesTheLastGoodOne(t *testing.T) {
 		})
 		rig.Check(t, a.Admin.Ready())
 		a.Caller(rig.HTTP1).Get("/").WantHeader(attempts, "2")
+		a.Caller(rig.HTTP1).Get("/", askWell).WantStatus(200)
 		a.Reload(a.Policy())
 	}
 	a.AwaitLog("version", "999")
@@ -125,7 +126,7 @@ func TestDroppedLocalPortKeepsForwardingWithoutRules(t *testing.T) {
 		a.Reload(rig.Policy{Dependencies: []rig.Dependency{{Name: "stock", Port: rig.FreePort(t)}}})
 		wantUnmarked(t, c.Get("/503").WantStatus(503))
 		wantUnmarked(t, a.Caller(protocol).Get("/503").WantStatus(503))
-		a.AwaitMetric(`breakwater_bulkhead_limit{dependency="payments"}`, 0)
+		a.AwaitMetric(`breakwater_calls_total{dependency="payments"}`, 0)
 
 		a.Reload(original)
 		a.Caller(protocol).Get("/503").WantHeader(attempts, "3")

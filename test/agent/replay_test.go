@@ -38,11 +38,12 @@ func TestBodyIsReplayedUpToTheLimitAndNoFurther(t *testing.T) {
 	rig.EachProtocol(t, func(t *testing.T, protocol rig.Protocol) {
 		const limit = rig.MiB // the default
 		handler, digests := recordBodies(unavailable)
-		c := rig.Protect(t, rig.Serve(t, handler).Port, noBreaker, "retry: {methods: [PUT], maxAttempts: 2}").Caller(protocol)
+		c := rig.Protect(t, rig.Serve(t, unlessAskedWell(handler)).Port, noBreaker, "retry: {methods: [PUT], maxAttempts: 2}").Caller(protocol)
 
 		for _, sized := range []bool{true, false} {
 			c.Do(upload(c, "PUT", limit, sized)).WantStatus(503).WantHeader(attempts, "2").WantHeader(retrySkipped, "")
 			wantBodies(t, digests, 2, limit)
+			c.Send("PUT", "/", "", askWell).WantStatus(200)
 
 			c.Do(upload(c, "PUT", limit+1, sized)).WantStatus(503).WantHeader(attempts, "").WantHeader(retrySkipped, "body-too-large")
 			wantBodies(t, digests, 1, limit+1)

@@ -43,6 +43,7 @@ func TestOnlyListedStatusesAreRetried(t *testing.T) {
 		t.Helper()
 		for _, status := range statuses {
 			c.Get(fmt.Sprint("/", status)).WantStatus(status).WantHeader(attempts, want).WantHeader(retrySkipped, "")
+			c.Get("/200").WantStatus(200) // which starts the retries again
 		}
 	}
 	wantAttempts("3", 429, 502, 503, 504)
@@ -95,7 +96,8 @@ func TestLastRealResponseReturnsWhenRetriesEnd(t *testing.T) {
 		c := rig.Protect(t, up.Port, quickRetry).Caller(protocol)
 		c.Get("/").WantStatus(504).WantBody("third").WantHeader("X-Try", "3").WantHeader(attempts, "3")
 
-		up.become(inTurn(reply(503, "first"), reply(503, "second"), hangUp))
+		up.become(inTurn(healthy, reply(503, "first"), reply(503, "second"), hangUp))
+		c.Get("/").WantStatus(200) // which starts the retries again
 		c.Get("/").WantStatus(503).WantBody("second").WantHeader(attempts, "3")
 	})
 }
@@ -177,7 +179,7 @@ func TestRetryAfterIsObeyed(t *testing.T) {
 
 		throttledOnce("1").WantStatus(200).WantTook(time.Second, soon)
 
-		date := time.Now().Add(3 * time.Second).Truncate(time.Second)
+		date := time.Now().Add(2 * time.Second).Truncate(time.Second)
 		throttledOnce(date.UTC().Format(http.TimeFormat)).WantStatus(200)
 		if early := time.Until(date); early > 0 {
 			t.Errorf("the retry came %s before the date in Retry-After", early)
@@ -201,8 +203,10 @@ func TestBudgetKeepsRetriesFromMultiplyingAnOutage(t *testing.T) {
 	c := a.Caller(rig.HTTP1)
 
 	begun, refused := time.Now(), 0
-	for range calls {
-		if c.Get("/").WantStatus(503).Header.Get(retrySkipped) == "budget" {
+	for i := range calls {
+		// Each is an operation's first failure, so only the budget can stop its retries.
+		path := fmt.Sprintf("/shop%d/item%d", i/10, i%10)
+		if c.Get(path).WantStatus(503).Header.Get(retrySkipped) == "budget" {
 			refused++
 		}
 	}
@@ -220,11 +224,12 @@ func TestBudgetKeepsRetriesFromMultiplyingAnOutage(t *testing.T) {
 func TestRetriesAreLoggedSparinglyAndWithoutSecrets(t *testing.T) {
 	t.Parallel()
 	const calls = 150
-	up := rig.Serve(t, reply(503, "hunter2", "X-Token: hunter2"))
+	up := rig.Serve(t, unlessAskedWell(reply(503, "hunter2", "X-Token: hunter2")))
 	a := rig.Protect(t, up.Port, noBreaker, "retry: {initialDelay: 1ms, methods: [PUT], budget: {percent: 100, minPerSecond: 1000}}")
 	c := a.Caller(rig.HTTP1)
 	for range calls {
 		c.Send("PUT", "/pay?card=hunter2", "hunter2", "Authorization: Bearer hunter2").WantHeader(attempts, "3")
+		c.Send("PUT", "/pay", "", askWell).WantStatus(200)
 	}
 
 	a.AwaitLog(rig.DependencyName, "attempt", "delay", "503")

@@ -10,7 +10,7 @@ import (
 
 func TestFirstMatchingRouteWins(t *testing.T) {
 	rig.EachProtocol(t, func(t *testing.T, protocol rig.Protocol) {
-		a := rig.Protect(t, rig.Serve(t, unavailable).Port, quickRetry, noBreaker, "routes:",
+		a := rig.Protect(t, rig.Serve(t, unlessAskedWell(unavailable)).Port, quickRetry, noBreaker, "routes:",
 			"- {name: head, match: {pathPrefix: /v1, methods: [HEAD]}, retry: {maxAttempts: 5}}",
 			"- {name: v1, match: {pathPrefix: /v1}, retry: {maxAttempts: 2}}",
 			"- {name: shadowed, match: {pathPrefix: /v1/deep}, retry: {maxAttempts: 4}}")
@@ -19,12 +19,13 @@ func TestFirstMatchingRouteWins(t *testing.T) {
 		c.Send("HEAD", "/v1/a", "").WantHeader(attempts, "5")
 		for _, path := range []string{"/v1", "/v1?next=/", "/v1/deep"} {
 			c.Get(path).WantHeader(attempts, "2")
+			c.Get(path, askWell).WantStatus(200)
 		}
 		for _, path := range []string{"/v10", "/?next=/v1"} {
 			c.Get(path).WantHeader(attempts, "3")
 		}
 		for route, calls := range map[string]int{"head": 1, "v1": 3, "shadowed": 0, "": 2} {
-			a.AwaitMetric(fmt.Sprintf("breakwater_calls_total{route=%q}", route), calls)
+			a.AwaitMetric(fmt.Sprintf(`breakwater_calls_total{route=%q,outcome="failure"}`, route), calls)
 		}
 	})
 }

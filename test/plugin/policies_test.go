@@ -51,7 +51,7 @@ var _ = Describe("With no agent", Ordered, ContinueOnFailure, func() {
 			Expect(run("matrix web -o " + format).Code).To(BeZero())
 			Expect(run("matrix orders -o " + format)).To(Equal(runWith(shop, "matrix orders -f - -o "+format)))
 		}
-		Expect(run("matrix")).To(show(`orders orders.\S+:80 Standard 500ms 1s 3s 3 50% in 10s`, `db db.test:5432 \(TCP\) Critical 2s none 15s 3 30% in 10s`))
+		Expect(run("matrix")).To(show(`orders orders.\S+:80 Standard 500ms 1s 3s 3 adaptive, half-open at 50% in 10s`, `db db.test:5432 \(TCP\) Critical 2s none 15s 3 adaptive, half-open at 30% in 10s`))
 		Expect(run("matrix -o mermaid")).To(show(`n1\["\S+/orders"\]`, `n3 -->\|"orders \(Standard\)"\| n1\n`))
 	})
 
