@@ -1,6 +1,8 @@
 package agent_test
 
 import (
+	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -72,4 +74,123 @@ func TestOverrideBypassSwitchesEveryRuleOff(t *testing.T) {
 		override(a, "")
 		c.Get("/500").WantHeader(degraded, "static")
 	})
+}
+
+const reportOverride = rig.DependencyName + ".report"
+
+func overrideEach(a *rig.Agent, annotations map[string]string) {
+	policy := a.Policy()
+	policy.Overrides = annotations
+	a.Reload(policy)
+}
+
+func TestRouteOverrideOpenRejectsOnlyItsRouteUntilItExpires(t *testing.T) {
+	rig.EachProtocol(t, func(t *testing.T, protocol rig.Protocol) {
+		up := rig.Serve(t, healthy)
+		a := rig.Protect(t, up.Port, reportRoute("idempotent: true"))
+		c := a.Caller(protocol)
+
+		end := time.Now().Add(soon).Truncate(time.Second)
+		overrideEach(a, map[string]string{reportOverride: overrideUntil("Open", end)})
+		c.Get("/report").WantFailure(rig.CircuitOpen, rig.NotSent)
+		c.Get("/pay").WantStatus(200)
+		awaitTripped(a, "Open report")
+		up.WantCalls(1)
+
+		a.AwaitBreaker(closed)
+		if early := time.Until(end); early > 0 {
+			t.Errorf("the override ended %s early", early)
+		}
+		c.Get("/report").WantStatus(200)
+	})
+}
+
+func TestRouteOverrideClosedPassesItsDependencysOpenBreakerUntilItExpires(t *testing.T) {
+	t.Parallel()
+	a := rig.Protect(t, rig.Serve(t, statusFromEnd).Port, quickRetry, hairTrigger, reportRoute("idempotent: true"))
+	c := a.Caller(rig.HTTP1)
+	trip(t, a, c)
+
+	overrideEach(a, map[string]string{reportOverride: overrideUntil("Closed", time.Now().Add(soon))})
+	for range 3 {
+		c.Post("/report/503").WantStatus(503).WantHeader(attempts, "3")
+		c.Post("/report/200").WantStatus(200)
+	}
+	c.Get("/pay/200").WantFailure(rig.CircuitOpen, rig.NotSent)
+
+	untilRejected(t, func() *rig.Answer { return c.Get("/report/200") })
+}
+
+func TestRouteOverrideClosedEndsTheRejectionOfItsOperation(t *testing.T) {
+	t.Parallel()
+	a := rig.Protect(t, rig.Serve(t, statusFromEnd).Port, reportRoute("idempotent: true"))
+	c := a.Caller(rig.HTTP1)
+	untilRejected(t, func() *rig.Answer { return c.Get("/report/500") })
+
+	overrideEach(a, map[string]string{reportOverride: forAnHour("Closed")})
+	for range 50 {
+		c.Get("/report/500").WantStatus(500)
+	}
+	awaitTripped(a)
+	a.AwaitBreaker(closed)
+}
+
+func TestRouteOverrideBypassSwitchesOnlyItsRoutesRulesOff(t *testing.T) {
+	rig.EachProtocol(t, func(t *testing.T, protocol rig.Protocol) {
+		a := rig.Protect(t, rig.Serve(t, statusFromEnd).Port, quickRetry, fallback(staticItems), reportRoute("idempotent: true"))
+		c := a.Caller(protocol)
+
+		overrideEach(a, map[string]string{reportOverride: overrideUntil("Bypass", time.Now().Add(soon))})
+		for range 30 {
+			wantUnmarked(t, c.Get("/report/503").WantStatus(503))
+		}
+		c.Get("/pay/503").WantHeader(attempts, "3").WantHeader(degraded, "static")
+		a.AwaitEnforcement(agentconfig.EnforcementRequests)
+
+		rig.Eventually(t, func() error {
+			if answer := c.Get("/report/503"); answer.Header.Get(degraded) == "" {
+				return fmt.Errorf("the route is still bypassed: %s", answer)
+			}
+			return nil
+		})
+	})
+}
+
+func TestTheNarrowestOverrideWins(t *testing.T) {
+	t.Parallel()
+	a := rig.Protect(t, rig.Serve(t, healthy).Port, "routes:",
+		"- {name: report, match: {pathPrefix: /report}}",
+		"- {name: own, match: {pathPrefix: /own}, circuitBreaker: {strategy: Classic}}")
+	c := a.Caller(rig.HTTP1)
+	for _, tc := range []struct {
+		all, dependency, route string
+		rejected               []string
+	}{
+		{"Open", "", "", []string{"/report", "/own", "/pay"}},
+		{"Open", "", "Closed", []string{"/own", "/pay"}},
+		{"Closed", "Open", "Bypass", []string{"/own", "/pay"}},
+		{"Open", "Bypass", "Open", []string{"/report"}},
+		{"", "Closed", "Open", []string{"/report"}},
+		{"", "", "", nil},
+	} {
+		annotations := map[string]string{}
+		for subject, state := range map[string]string{"all": tc.all, rig.DependencyName: tc.dependency, reportOverride: tc.route} {
+			if state != "" {
+				annotations[subject] = forAnHour(state)
+			}
+		}
+		overrideEach(a, annotations)
+		for _, path := range []string{"/report", "/own", "/pay"} {
+			rig.Equal(t, fmt.Sprint(path, " is rejected under ", annotations), c.Get(path).Status != 200, slices.Contains(tc.rejected, path))
+		}
+	}
+}
+
+func TestRouteFollowsItsDependencysOverrideOnceItsOwnExpires(t *testing.T) {
+	t.Parallel()
+	a := rig.Protect(t, rig.Serve(t, healthy).Port, reportRoute("idempotent: true"))
+	c := a.Caller(rig.HTTP1)
+	overrideEach(a, map[string]string{rig.DependencyName: forAnHour("Open"), reportOverride: overrideUntil("Closed", time.Now().Add(soon))})
+	c.Get("/report").WantStatus(200)
+	untilRejected(t, func() *rig.Answer { return c.Get("/report") })
 }

@@ -195,6 +195,45 @@ func TestRetryAfterIsObeyed(t *testing.T) {
 	})
 }
 
+func TestLongRetryAfterIsObeyedWhereAWrittenLimitHasRoom(t *testing.T) {
+	rig.EachProtocol(t, func(t *testing.T, protocol rig.Protocol) {
+		for rule, hasRoom := range map[string]bool{
+			"timeouts: {total: 14s}": true,
+			"retry: {maxDelay: 5s}":  true,
+			"timeouts: {total: 4s}":  false,
+			"retry: {maxDelay: 4s}":  false,
+			"profile: External":      false, // its total is long enough, but nobody wrote it
+		} {
+			t.Run(rule, func(t *testing.T) {
+				t.Parallel()
+				up := rig.Serve(t, inTurn(reply(429, "slow down", "Retry-After: 5"), healthy))
+				answer := rig.Protect(t, up.Port, rule).Caller(protocol).Get("/")
+				if hasRoom {
+					answer.WantStatus(200).WantHeader(attempts, "2").WantTook(5*time.Second, rig.Patience)
+				} else {
+					answer.WantStatus(429).WantHeader(retrySkipped, "deadline")
+				}
+			})
+		}
+	})
+}
+
+func TestCallThatFailsAllAttemptsStopsItsOperationsRetriesUntilASuccess(t *testing.T) {
+	rig.EachProtocol(t, func(t *testing.T, protocol rig.Protocol) {
+		a := rig.Protect(t, rig.Serve(t, unlessAskedWell(unavailable)).Port, quickRetry)
+		c := a.Caller(protocol)
+		c.Get("/orders/1").WantHeader(attempts, "3")
+		c.Get("/orders/2").WantStatus(503).WantHeader(attempts, "").WantHeader(retrySkipped, "failing")
+		c.Get("/stock").WantHeader(attempts, "3")
+
+		c.Get("/stock", askWell).WantStatus(200)
+		c.Get("/orders/3").WantHeader(retrySkipped, "failing")
+		c.Get("/orders/4", askWell).WantStatus(200)
+		c.Get("/orders/5").WantHeader(attempts, "3")
+		a.AwaitMetric(`breakwater_retries_skipped_total{reason="failing"}`, 2)
+	})
+}
+
 func TestBudgetKeepsRetriesFromMultiplyingAnOutage(t *testing.T) {
 	t.Parallel()
 	const calls = 100

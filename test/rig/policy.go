@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"os"
 	"os/exec"
 	"slices"
@@ -25,6 +26,8 @@ type Policy struct {
 	// Override, unless empty, is the incident switch's annotation for all
 	// dependencies, such as "Open until 2030-01-02T15:04:05Z".
 	Override string
+	// Overrides holds such annotations for a "dependency" or a "dependency.route".
+	Overrides map[string]string
 	// SecretsDir holds a folder for each Secret that the policy names.
 	SecretsDir string
 }
@@ -47,8 +50,15 @@ func (p Policy) YAML() string {
 		"metadata:",
 		"  name: " + PolicyName,
 	}
+	var annotations []string
 	if p.Override != "" {
-		lines = append(lines, "  annotations: {override.breakwater.dev/all: '"+p.Override+"'}")
+		annotations = append(annotations, "override.breakwater.dev/all: '"+p.Override+"'")
+	}
+	for _, subject := range slices.Sorted(maps.Keys(p.Overrides)) {
+		annotations = append(annotations, "override.breakwater.dev/"+subject+": '"+p.Overrides[subject]+"'")
+	}
+	if len(annotations) > 0 {
+		lines = append(lines, "  annotations: {"+strings.Join(annotations, ", ")+"}")
 	}
 	lines = append(lines, "spec:", "  selector: {}")
 	for _, field := range p.Spec {

@@ -2,12 +2,15 @@ package dependency
 
 import (
 	"cmp"
+	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/breakwater-dev/breakwater/internal/agentconfig"
 	"github.com/breakwater-dev/breakwater/internal/breaker"
 	"github.com/breakwater-dev/breakwater/internal/executor"
+	"github.com/breakwater-dev/breakwater/internal/operation"
 	"github.com/breakwater-dev/breakwater/internal/rule"
 )
 
@@ -61,6 +64,39 @@ func (d *Dependency) configureBreakers(c *config, r, earlier *route, now time.Ti
 		moved := func(status breaker.Status) { d.breakerMoved(onRoute(status, name)) }
 		r.breakers = breaker.NewSet(rules, breaker.Listener{Moved: moved, Changed: d.env.Changed})
 	}
+}
+
+// forgetMovedOperations drops the breakers of operations whose calls c takes elsewhere: to
+// a new route, to a route's own breakers, or past a route that is gone.
+func (c *config) forgetMovedOperations() {
+	for _, r := range c.all() {
+		if r == c.base || r.ownsBreakers {
+			r.breakers.Forget(func(op *operation.Operation) bool { return c.breakersOf(op) != r.breakers })
+		}
+	}
+}
+
+// breakersOf returns those that judge the operation's calls, or nil if it gets no more.
+func (c *config) breakersOf(op *operation.Operation) *breaker.Set {
+	for _, r := range c.routes {
+		if r.operation == op {
+			return r.breakers
+		}
+	}
+	name := op.Name()
+	method, path, isHTTP := strings.Cut(name, " ")
+	switch {
+	case name == operation.Overflow:
+		return c.base.breakers
+	case isHTTP && c.match(&Request{Method: method, Target: path}) == c.base:
+		return c.base.breakers
+	case strings.HasPrefix(name, "/"):
+		r := c.match(&Request{Method: http.MethodPost, Target: name})
+		if !r.isGRPCMethod(name) {
+			return r.breakers
+		}
+	}
+	return nil
 }
 
 // stopBreakers ends those that a route has to itself. The route may be nil.

@@ -146,6 +146,7 @@ func (d *Dependency) configure(spec agentconfig.Dependency, observe bool) {
 		c.routes = append(c.routes, r)
 	}
 	c.base, c.routes = c.routes[0], c.routes[1:]
+	c.forgetMovedOperations()
 	for _, dropped := range earlier {
 		dropped.stopBreakers()
 		dropped.counters.Forget()

@@ -81,6 +81,9 @@ func (c *config) match(request *Request) *route {
 	return c.base
 }
 
+// isGRPCMethod reports whether the route is for just that method, and so is its operation.
+func (r *route) isGRPCMethod(path string) bool { return r.operation != nil && r.PathPrefix == path }
+
 func (r *route) idempotent(request *Request) bool {
 	return match.Idempotent(&r.Route, request.Method, request.Fields)
 }
@@ -109,7 +112,7 @@ func (d *Dependency) subject(r *route, request *Request, address string) breaker
 		s.Operation = nil
 	case request.Kind == GRPC:
 		// The methods of a service fail apart, even if one route takes them all.
-		if r.operation == nil || r.PathPrefix != request.Target {
+		if !r.isGRPCMethod(request.Target) {
 			s.Operation = d.operations.GRPC(request.Target)
 		}
 		s.Lasting = s.Lasting || s.Operation.MayBeStream()

@@ -109,6 +109,7 @@ func (r *Route) series(vec *prometheus.CounterVec, value string) prometheus.Coun
 // Forget removes the route's series.
 func (r *Route) Forget() {
 	r.registry.forget(prometheus.Labels{"policy": r.policy, "dependency": r.dependency, "route": r.name})
+	r.registry.forget(prometheus.Labels{"policy": r.policy, "dependency": r.dependency, "operation": r.name})
 }
 
 // Ended counts a call that was admitted.
