@@ -28,12 +28,14 @@ import (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-// start runs an agent for which every name is this machine.
+// start runs an agent for which every name is this machine, unless it has a Lookup.
 func start(t *testing.T, options agent.Options, dependencies ...agentconfig.Dependency) (a *agent.Agent, stop func()) {
 	t.Helper()
 	options.AdminListen, options.ProxyListen = "127.0.0.1:0", "127.0.0.1:0"
-	options.Lookup = func(context.Context, string) ([]netip.Addr, error) {
-		return []netip.Addr{netip.MustParseAddr("127.0.0.1")}, nil
+	if options.Lookup == nil {
+		options.Lookup = func(context.Context, string) ([]netip.Addr, error) {
+			return []netip.Addr{netip.MustParseAddr("127.0.0.1")}, nil
+		}
 	}
 	a, err := agent.New(options, slog.New(slog.DiscardHandler))
 	if err != nil {

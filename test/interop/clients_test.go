@@ -1,6 +1,7 @@
 package interop
 
 import (
+	"encoding/json"
 	"io"
 	"net/http"
 	"slices"
@@ -83,5 +84,34 @@ func TestGoClientIsProtected(t *testing.T) {
 			c.Get("/flaky").WantBody("saved").WantHeader("Breakwater-Attempts", "3")
 			c.Send("POST", "/upload", uploaded).WantBody(rig.Digest(strings.NewReader(uploaded)))
 		})
+	}
+}
+
+// urllib3#1338: it sleeps for as long as Retry-After says, whatever its timeout.
+func TestUrllib3DoesNotSleepOnAnOpenBreaker(t *testing.T) {
+	t.Parallel()
+	get := func(port rig.Port) string {
+		return output(t, command(t, "python3", "testdata/retrying.py", port.URL("/")))
+	}
+	up := rig.Serve(t, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusServiceUnavailable) })
+	rig.Equal(t, "status and seconds slept with no agent", get(up.Port), "503 0")
+
+	obliging := rig.Serve(t, func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Retry-After", "1")
+		w.WriteHeader(http.StatusServiceUnavailable)
+	})
+	rig.Equal(t, "status and seconds slept on a server's own Retry-After", get(obliging.Port), "503 3")
+
+	a := rig.Protect(t, up.Port, "circuitBreaker: {consecutiveFailures: 1, openDuration: 1m}")
+	a.Caller(rig.HTTP1).Get("/").WantStatus(503)
+	printed := get(a.Local)
+	body, atOnce := strings.CutPrefix(printed, "503 0 ")
+	var problem struct {
+		Error      string
+		RetryAfter int
+	}
+	_ = json.Unmarshal([]byte(body), &problem) // an error leaves it empty
+	if !atOnce || problem.Error != rig.CircuitOpen.Name || problem.RetryAfter < 1 || problem.RetryAfter > 60 {
+		t.Errorf("got %s\nwant a 503 with no sleep, and the rest of the minute in its body", printed)
 	}
 }

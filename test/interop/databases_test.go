@@ -128,24 +128,26 @@ func TestBlockingReadSurvivesTheDefaultsButNotAQueryTimeout(t *testing.T) {
 func TestDatabaseRestartCostsSecondsAndNotTheOpenTime(t *testing.T) {
 	eachDatabase(t, func(t *testing.T, d database) {
 		stop := d.start(t)
-		a := rig.Protect(t, d.port, "protocol: TCP", "profile: Database")
-		rig.Check(t, d.answers(a.Local, d.ping, "pong"))
+		for strategy, failuresToOpen := range map[string]int{"Adaptive": 20, "Classic": 5} {
+			a := rig.Protect(t, d.port, "protocol: TCP", "profile: Database", "circuitBreaker: {strategy: "+strategy+"}")
+			rig.Check(t, d.answers(a.Local, d.ping, "pong"))
 
-		stop()
-		for range 5 {
-			if d.answers(a.Local, d.ping, "pong") == nil {
-				t.Fatal("a stopped server answered")
+			stop()
+			for range failuresToOpen {
+				if d.answers(a.Local, d.ping, "pong") == nil {
+					t.Fatal("a stopped server answered")
+				}
 			}
-		}
-		a.AwaitBreaker(agentconfig.BreakerOpen)
+			a.AwaitBreaker(agentconfig.BreakerOpen)
 
-		d.start(t)
-		back := time.Now()
-		rig.Eventually(t, func() error { return d.answers(a.Local, d.ping, "pong") })
-		took := time.Since(back)
-		t.Logf("the first query succeeded %s after the server was back", took.Round(time.Millisecond))
-		if took > 10*time.Second {
-			t.Error("that is too near the 30 s for which a breaker stays open")
+			stop = d.start(t)
+			back := time.Now()
+			rig.Eventually(t, func() error { return d.answers(a.Local, d.ping, "pong") })
+			took := time.Since(back)
+			t.Logf("%s: the first query succeeded %s after the server was back", strategy, took.Round(time.Millisecond))
+			if took > 10*time.Second {
+				t.Error("that is too near the 30 s for which a Classic breaker stays open")
+			}
 		}
 	})
 }

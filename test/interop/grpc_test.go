@@ -42,10 +42,10 @@ func serveGRPC(t *testing.T, options ...grpc.ServerOption) rig.Port {
 	return port
 }
 
-func dialGRPC(t *testing.T, port rig.Port) *grpc.ClientConn {
+func dialGRPC(t *testing.T, port rig.Port, options ...grpc.DialOption) *grpc.ClientConn {
 	t.Helper()
-	conn, err := grpc.NewClient("passthrough:///"+port.Addr(),
-		grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithNoProxy(), grpc.WithDisableRetry())
+	options = append(options, grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithNoProxy(), grpc.WithDisableRetry())
+	conn, err := grpc.NewClient("passthrough:///"+port.Addr(), options...)
 	rig.Check(t, err)
 	t.Cleanup(func() { _ = conn.Close() })
 	return conn

@@ -1,18 +1,22 @@
 package dependency
 
 import (
+	"context"
 	"errors"
 	"log/slog"
 	"net/netip"
 	"testing"
 	"testing/synctest"
 
+	"github.com/breakwater-dev/breakwater/internal/agent/header"
 	"github.com/breakwater-dev/breakwater/internal/agent/metrics"
+	"github.com/breakwater-dev/breakwater/internal/agent/resolve"
 	"github.com/breakwater-dev/breakwater/internal/agent/upstream"
 	"github.com/breakwater-dev/breakwater/internal/agentconfig"
 	"github.com/breakwater-dev/breakwater/internal/executor"
 	"github.com/breakwater-dev/breakwater/internal/outcome"
 	"github.com/breakwater-dev/breakwater/internal/rule"
+	"github.com/breakwater-dev/breakwater/test/rig"
 )
 
 // unanswered is an exchange whose dial fails.
@@ -76,6 +80,63 @@ func TestAnAddressIsNotRefusedWhileAnyRouteHasAFallback(t *testing.T) {
 			to.Serve(t.Context(), &Call{Request: Request{Method: "GET", Target: "/balance"}}, &unanswered{})
 			if synctest.Wait(); *refusals != want {
 				t.Errorf("with %+v on another route: %d refusals", fallback, *refusals)
+			}
+		})
+	}
+}
+
+// connected is an exchange whose dial succeeds.
+type connected struct {
+	Exchange
+	delivered bool
+}
+
+func (*connected) Attempt(*executor.Call, upstream.Endpoint, int64) outcome.Result {
+	return outcome.Result{}
+}
+
+func (x *connected) Deliver(*executor.Call, header.List) { x.delivered = true }
+func (*connected) Answer(*Answer)                        {}
+
+// A headless Service has gone from two pods to one, and the app tries the old address once.
+func TestTheAgentsOwnDialsAreNotCalls(t *testing.T) {
+	for _, strategy := range []rule.Strategy{rule.Adaptive, rule.Classic} {
+		t.Run(string(strategy), func(t *testing.T) {
+			t.Parallel()
+			_, port := rig.Listen(t, 0)
+			live, gone := netip.MustParseAddrPort(port.Addr()), netip.MustParseAddrPort("127.0.0.2:"+port.String())
+			// More than open a breaker of either strategy.
+			const failedDials = 25
+			dials, refused := make(chan netip.AddrPort, 1000), make(chan netip.AddrPort, 1000)
+			d := New(&Environment{
+				Lifetime: t.Context(), Metrics: metrics.NewRegistry(nil), Log: slog.New(slog.DiscardHandler), Changed: func() {},
+				Refuse: func(addr netip.AddrPort) func() { refused <- addr; return func() {} },
+				Dialer: &upstream.Dialer{
+					Resolver: resolve.New(func(context.Context, string) ([]netip.Addr, error) { return []netip.Addr{live.Addr()}, nil }),
+					Own:      func(addr netip.AddrPort) bool { dials <- addr; return false },
+				},
+			}, "shop", agentconfig.Dependency{
+				Name: "redis", TCP: true, Target: agentconfig.Target{Host: "redis.test", Port: live.Port(), Resolve: agentconfig.ResolveOwn},
+				Breaker: agentconfig.Breaker{Breaker: rule.DefaultBreaker(strategy)}, Bulkhead: rule.DefaultBulkhead(),
+			}, false)
+			connect := func(addr netip.AddrPort, x Exchange) {
+				to := Destination{Dependency: d, Endpoint: upstream.Endpoint{Host: addr.Addr().String(), Port: addr.Port()}, Captured: true}
+				to.Serve(t.Context(), &Call{Request: Request{Kind: Connection}}, x)
+			}
+
+			connect(gone, &unanswered{})
+			for range failedDials {
+				rig.Equal(t, "the address dialled", rig.Receive(t, "a dial in the background", dials), gone)
+			}
+			x := &connected{}
+			connect(live, x)
+			rig.Equal(t, "whether the live pod was reached", x.delivered, true)
+			rig.Equal(t, "the address refused", rig.Receive(t, "a refusal", refused), gone)
+			rig.Equal(t, "further refusals", len(refused), 0)
+
+			state := d.State()
+			if state.Breaker != agentconfig.BreakerHalfOpen || len(state.Breakers) != 1 || state.Breakers[0].Address != "127.0.0.2" {
+				t.Errorf("the state does not name just the old address: %+v", state)
 			}
 		})
 	}
