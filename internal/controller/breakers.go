@@ -16,8 +16,6 @@ const (
 	maxOpenPods = 5
 	// maxNamed operations and addresses of a dependency are named in one line.
 	maxNamed = 3
-	// maxPartBytes bounds what an agent says of one of them.
-	maxPartBytes = 256
 )
 
 // Over several pods, the later of these wins. What is in neither list, as from
@@ -104,7 +102,7 @@ func addPod(dep *v1alpha1.DependencyStatus, pod string, reported agentconfig.Dep
 		dep.Enforcement = enforcement
 	}
 	dep.WouldHave = append(dep.WouldHave, reported.WouldHave...)
-	for _, part := range reported.Breakers[:min(len(reported.Breakers), agentconfig.MaxBreakers)] {
+	for _, part := range reported.Breakers {
 		addPart(dep, part)
 	}
 }
@@ -112,11 +110,10 @@ func addPod(dep *v1alpha1.DependencyStatus, pod string, reported agentconfig.Dep
 // addPart counts one pod's breaker of an operation or an address.
 func addPart(dep *v1alpha1.DependencyStatus, reported agentconfig.PartState) {
 	part := v1alpha1.BreakerStatus{
-		Operation: truncate(reported.Operation, maxPartBytes), Address: truncate(reported.Address, maxPartBytes),
-		State: v1alpha1.BreakerState(reported.Breaker), Reason: truncate(reported.Reason, maxPartBytes), Pods: 1,
+		Operation: reported.Operation, Address: reported.Address, State: v1alpha1.BreakerState(reported.Breaker), Reason: reported.Reason, Pods: 1,
 	}
 	// Pods may all name different ones. Several times as many as are shown are counted.
-	switch i := slices.IndexFunc(dep.Breakers, func(b v1alpha1.BreakerStatus) bool { return b.Name() == part.Name() }); {
+	switch i := indexOfPart(dep.Breakers, part); {
 	case i >= 0 && outranks(stateOrder, part.State, dep.Breakers[i].State):
 		part.Pods += dep.Breakers[i].Pods
 		dep.Breakers[i] = part
@@ -127,6 +124,11 @@ func addPart(dep *v1alpha1.DependencyStatus, reported agentconfig.PartState) {
 	}
 }
 
+// indexOfPart finds an operation or an address by its name, or returns -1.
+func indexOfPart(parts []v1alpha1.BreakerStatus, part v1alpha1.BreakerStatus) int {
+	return slices.IndexFunc(parts, func(b v1alpha1.BreakerStatus) bool { return b.Name() == part.Name() })
+}
+
 func worstFirst(a, b v1alpha1.BreakerStatus) int {
 	return cmp.Or(cmp.Compare(slices.Index(stateOrder, b.State), slices.Index(stateOrder, a.State)), cmp.Compare(a.Name(), b.Name()))
 }
@@ -135,6 +137,12 @@ func worstFirst(a, b v1alpha1.BreakerStatus) int {
 // be named, since they fail where others do not.
 func failsInPart(dep v1alpha1.DependencyStatus) bool {
 	return len(dep.Breakers) > 0 && dep.Pods.HalfOpen > 0
+}
+
+// describedWhole reports whether the dependency's own state says something that its
+// operations and addresses do not. One pod may be cut off while others fail in part.
+func describedWhole(dep v1alpha1.DependencyStatus) bool {
+	return !failsInPart(dep) || dep.Pods.Open > 0
 }
 
 // worstState returns that of the dependency, or of any of its operations and addresses.
@@ -185,8 +193,11 @@ func degraded(deps []v1alpha1.DependencyStatus, counts v1alpha1.PodCounts) verdi
 	worst := v1alpha1.BreakerClosed
 	var messages []string
 	for _, dep := range deps {
-		if outranks(stateOrder, dep.State, v1alpha1.BreakerClosed) {
+		if outranks(stateOrder, dep.State, v1alpha1.BreakerClosed) && describedWhole(dep) {
 			messages = append(messages, describeBreaker(dep))
+		}
+		if failsInPart(dep) {
+			messages = append(messages, firstParts(dep, func(part v1alpha1.BreakerStatus) string { return describePart(dep, part) }))
 		}
 		if state := worstState(dep); outranks(stateOrder, state, worst) {
 			worst = state
@@ -208,9 +219,6 @@ var breakerReasons = map[v1alpha1.BreakerState]string{
 }
 
 func describeBreaker(dep v1alpha1.DependencyStatus) string {
-	if failsInPart(dep) {
-		return firstParts(dep, func(part v1alpha1.BreakerStatus) string { return describePart(dep, part) })
-	}
 	in := map[v1alpha1.BreakerState]int32{v1alpha1.BreakerClosed: dep.Pods.Closed, v1alpha1.BreakerHalfOpen: dep.Pods.HalfOpen, v1alpha1.BreakerOpen: dep.Pods.Open}
 	text := fmt.Sprintf("%s is %s in %d of %d pods", dep.Name, dep.State, in[dep.State], dep.Pods.Closed+dep.Pods.HalfOpen+dep.Pods.Open)
 	if dep.Pods.OpenedByFleet > 0 {
@@ -223,5 +231,8 @@ func describeBreaker(dep v1alpha1.DependencyStatus) string {
 }
 
 func describePart(dep v1alpha1.DependencyStatus, part v1alpha1.BreakerStatus) string {
+	if part.State == v1alpha1.BreakerClosed {
+		return fmt.Sprintf("%s of %s is Closed in every pod", part.Name(), dep.Name)
+	}
 	return fmt.Sprintf("%s of %s is %s in %d of %d pods (%s)", part.Name(), dep.Name, part.State, part.Pods, dep.Pods.Closed+dep.Pods.HalfOpen+dep.Pods.Open, part.Reason)
 }

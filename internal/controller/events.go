@@ -1,13 +1,12 @@
 package controller
 
 import (
-	"slices"
-
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/breakwater-dev/breakwater/api/v1alpha1"
+	"github.com/breakwater-dev/breakwater/internal/agentconfig"
 )
 
 // These are the API server's limits.
@@ -33,8 +32,8 @@ func transitions(previous, next *v1alpha1.ResiliencePolicyStatus) []notice {
 	return notices
 }
 
-// breakerNotices returns an Event for each operation or address whose state is new, if
-// only some fail, and otherwise one if the dependency's state is.
+// breakerNotices returns an Event if the dependency's state is new and, while only some
+// of it fails, one for each operation or address whose state is.
 func breakerNotices(before, dep v1alpha1.DependencyStatus) (notices []notice) {
 	add := func(state v1alpha1.BreakerState, action, note string) {
 		kind := corev1.EventTypeNormal
@@ -43,21 +42,39 @@ func breakerNotices(before, dep v1alpha1.DependencyStatus) (notices []notice) {
 		}
 		notices = append(notices, notice{kind, breakerReasons[state], truncate(action, maxActionBytes), note})
 	}
-	if failsInPart(dep) {
-		for _, part := range dep.Breakers[:min(len(dep.Breakers), maxNamed)] {
-			known := func(b v1alpha1.BreakerStatus) bool { return b.Name() == part.Name() && b.State == part.State }
-			if !slices.ContainsFunc(before.Breakers, known) {
-				add(part.State, "Call "+dep.Name+" "+part.Name(), describePart(dep, part))
-			}
-		}
-		return notices
-	}
 	// A closed breaker is news only after one that was not.
 	quiet := dep.State == v1alpha1.BreakerUnknown || dep.State == v1alpha1.BreakerClosed && !outranks(stateOrder, before.State, dep.State)
-	if dep.State != before.State && !quiet {
+	if dep.State != before.State && !quiet && describedWhole(dep) {
 		add(dep.State, "Call "+dep.Name, describeBreaker(dep))
 	}
+	if !failsInPart(dep) {
+		return notices
+	}
+	changed := changedParts(before, dep)
+	for _, part := range changed[:min(len(changed), maxNamed)] {
+		add(part.State, "Call "+dep.Name+" "+part.Name(), describePart(dep, part))
+	}
 	return notices
+}
+
+// changedParts returns the operations and addresses whose state is new, worst first.
+func changedParts(before, dep v1alpha1.DependencyStatus) (changed []v1alpha1.BreakerStatus) {
+	for _, part := range dep.Breakers {
+		// While all of the dependency failed, no Event named its parts.
+		if i := indexOfPart(before.Breakers, part); i < 0 || before.Breakers[i].State != part.State || !failsInPart(before) {
+			changed = append(changed, part)
+		}
+	}
+	// What a full list lacks may only have been crowded out.
+	if len(dep.Breakers) == agentconfig.MaxBreakers {
+		return changed
+	}
+	for _, part := range before.Breakers {
+		if indexOfPart(dep.Breakers, part) < 0 {
+			changed = append(changed, v1alpha1.BreakerStatus{Operation: part.Operation, Address: part.Address, State: v1alpha1.BreakerClosed})
+		}
+	}
+	return changed
 }
 
 // began returns the condition if it has that status for a new reason.

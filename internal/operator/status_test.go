@@ -1,6 +1,8 @@
 package operator_test
 
 import (
+	"fmt"
+	"strings"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -36,6 +38,49 @@ var _ = Describe("Status", func() {
 		Eventually(policy("checkout")).Should(And(HaveField("Status.Agents", "1/2"),
 			HaveField("Status.Dependencies", ConsistOf(HaveField("Pods", v1alpha1.BreakerCounts{Closed: 1}))),
 			notBeEnforced(v1alpha1.ReasonAgentUnreachable, "pod one")))
+	})
+
+	It("names an operation that fails, and is not written while it goes on failing", func() {
+		protect()
+		two := connect(run(checkoutPod("two")))
+		reportFails := func(s *agentconfig.State) {
+			dep := &s.Policies[0].Dependencies[0]
+			dep.Breaker, dep.Reason, dep.Since = agentconfig.BreakerHalfOpen, "GET /report: it hangs", time.Now()
+			dep.Breakers = []agentconfig.PartState{{Operation: "GET /report", Breaker: agentconfig.BreakerOpen, Reason: "it hangs"}}
+		}
+		two.Report(reportFails)
+		const message = "GET /report of payments is Open in 1 of 2 pods (it hangs)"
+		Eventually(policy("checkout")).Should(And(
+			HaveField("Status.Dependencies", ConsistOf(And(HaveField("State", v1alpha1.BreakerHalfOpen),
+				HaveField("Breakers", ConsistOf(v1alpha1.BreakerStatus{Operation: "GET /report", State: v1alpha1.BreakerOpen, Pods: 1, Reason: "it hangs"}))))),
+			haveCondition(v1alpha1.ConditionDegraded, metav1.ConditionTrue, v1alpha1.ReasonBreakerOpen, message)))
+		Expect(plane.Kubectl("get", "rp", "-n", namespace)).To(MatchRegexp(`2/2 +payments\[GET /report\] +\d`))
+		Eventually(events).Should(ContainElement("BreakerOpen: " + message))
+
+		version := policy("checkout")().ResourceVersion
+		Consistently(func() *v1alpha1.ResiliencePolicy {
+			two.Report(reportFails)
+			return policy("checkout")()
+		}, 2*time.Second).Should(HaveField("ResourceVersion", version))
+
+		two.Report(nil)
+		Eventually(policy("checkout")).Should(And(HaveField("Status.Open", ""), HaveField("Status.Dependencies", ConsistOf(HaveField("Breakers", BeEmpty())))))
+		Eventually(events).Should(ContainElement("BreakerClosed: payments is Closed in 2 of 2 pods"))
+	})
+
+	It("holds ten short, printable names of operations, whatever an agent reports", func() {
+		_, agent := protect()
+		agent.Report(func(s *agentconfig.State) {
+			dep := &s.Policies[0].Dependencies[0]
+			dep.Breaker = agentconfig.BreakerHalfOpen
+			for i := range 20 {
+				text := fmt.Sprint(i, "\x1b\n", strings.Repeat("é", 2000))
+				dep.Breakers = append(dep.Breakers, agentconfig.PartState{Operation: text, Address: text, Breaker: agentconfig.BreakerOpen, Reason: text})
+			}
+		})
+		short := MatchRegexp(`^\d+ +é{1,200}…$`)
+		Eventually(policy("checkout")).Should(HaveField("Status.Dependencies", ConsistOf(HaveField("Breakers", And(
+			HaveLen(agentconfig.MaxBreakers), HaveEach(And(HaveField("Operation", short), HaveField("Address", short), HaveField("Reason", short))))))))
 	})
 
 	It("is not written while nothing changes, and once a second while a breaker flaps", func() {

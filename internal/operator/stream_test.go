@@ -153,6 +153,19 @@ var _ = Describe("The stream", func() {
 			notBeEnforced(v1alpha1.ReasonAgentOutdated, "dependencies.rules.fallback.cache")))
 	})
 
+	It("says in status that an older agent lacks a route's override, as the plugin expects", func() {
+		pod, agent := protect()
+		agent.Stop()
+		apply("checkout", payments+"- {name: recs, host: recs.test, port: 80, routes: [{name: top}]}")
+		mergePatch(policy("checkout")(), `metadata: {annotations: {%srecs.top: "Open until 2999-01-01T00:00:00Z"}}`, v1alpha1.OverridePrefix)
+		Eventually(policy("checkout")).Should(notBeEnforced(v1alpha1.ReasonOverridden))
+		hello := helloWith(tokenOf(pod))
+		delete(hello.Fields["policies"]["dependencies"]["routes"], "override")
+		stream := openStream(hello)
+		Expect(agentconfig.WriteMessage(stream, tripped(stream.snapshot()[0].Revision, ""))).To(Succeed())
+		Eventually(policy("checkout")).Should(notBeEnforced(v1alpha1.ReasonOverridden, "dependencies.routes.override"))
+	})
+
 	It("is not opened to an operator that the agent cannot verify", func() {
 		pod, _ := protect()
 		agent := startAgent(tokenOf(pod), source.Options{OperatorCA: string(plane.Config.CAData)})
