@@ -104,7 +104,7 @@ var _ = Describe("With no agent", Ordered, ContinueOnFailure, func() {
 		Entry(nil, "top --interval 0s", "--interval must be at least"),
 		Entry(nil, "recommend web", "no running pod has an agent"),
 		Entry(nil, "explain web-9 orders", `pods "web-9" not found`),
-		Entry(nil, "open web", "usage: kubectl breakwater open POLICY DEPENDENCY|all"),
+		Entry(nil, "open web", "usage: kubectl breakwater open POLICY DEPENDENCY[/ROUTE]|all"),
 		Entry(nil, "open web order", `no dependency "order": name one of orders, all`),
 		Entry(nil, "reset web order", `no dependency "order"`),
 		Entry(nil, "close web all --for -1h", "--for must be at least 1s"),

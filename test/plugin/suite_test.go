@@ -62,9 +62,10 @@ func policy(name, spec string) string {
 	return fmt.Sprintf("---\n{apiVersion: breakwater.dev/v1alpha1, kind: ResiliencePolicy, metadata: {name: %s}, spec: {selector: {matchLabels: {app: %[1]s}}, %s}}\n", name, spec)
 }
 
+func port(address string) string { return address[strings.LastIndexByte(address, ':')+1:] }
+
 // checkout returns a policy with the dependencies "pay" and "reviews".
 func checkout() string {
-	port := func(address string) string { return address[strings.LastIndexByte(address, ':')+1:] }
 	return policy("checkout", fmt.Sprintf(`defaults: {retry: {initialDelay: 1ms}, circuitBreaker: {openDuration: 1h}}, dependencies: [
   {name: pay, host: 127.0.0.1, port: %s, tier: Critical, routes: [{name: quote, match: {pathPrefix: /quote}, timeouts: {idle: 1m}}, {name: rare, match: {pathPrefix: /rare}}]},
   {name: reviews, host: 127.0.0.1, port: %s, tier: BestEffort, fallback: {static: {body: "[]"}}}]`, port(upstream), port(other)))

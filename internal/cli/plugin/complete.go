@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/breakwater-dev/breakwater/internal/cli/plugin/override"
+	"github.com/breakwater-dev/breakwater/api/v1alpha1"
 )
 
 // A completion that fails offers nothing: a shell has nowhere to show an error.
@@ -48,16 +48,18 @@ func (s *session) completePolicy(cmd *cobra.Command, args []string, typed string
 	return offer(names, typed)
 }
 
-// completeDependency completes "POLICY DEPENDENCY".
-func (s *session) completeDependency(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
-	if len(args) != 1 {
-		return s.completePolicy(cmd, args, typed)
+// completeWithin completes a policy, and then one of the names that it has.
+func (s *session) completeWithin(names func(*v1alpha1.ResiliencePolicy) []string) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+		if len(args) != 1 {
+			return s.completePolicy(cmd, args, typed)
+		}
+		f, err := s.find(cmd, args)
+		if err != nil {
+			return offer(nil, typed)
+		}
+		return offer(names(&f.policies[0]), typed)
 	}
-	f, err := s.find(cmd, args)
-	if err != nil {
-		return offer(nil, typed)
-	}
-	return offer(override.Subjects(&f.policies[0]), typed)
 }
 
 // completePod offers the pods that have an agent and a policy.

@@ -16,6 +16,8 @@ import (
 // switcher is what the commands that change overrides share.
 type switcher struct {
 	found
+	// subject is a dependency, "dependency/route" or all.
+	subject string
 	wait    bool
 	timeout time.Duration
 }
@@ -31,9 +33,9 @@ func newOverrideCommand(s *session, verb string, state agentconfig.OverrideState
 		Short: short,
 		Long: short + `. The override is an annotation on
 the policy, which Argo CD and Flux leave alone. Each agent ends it by its own clock.`,
-		Example:           fmt.Sprintf("  kubectl breakwater %s checkout reviews --for 1h --wait", verb),
+		Example:           fmt.Sprintf("  kubectl breakwater %s checkout reviews --for 1h --wait\n  kubectl breakwater %[1]s checkout payments/quote", verb),
 		Args:              arguments(2, 2),
-		ValidArgsFunction: s.completeDependency,
+		ValidArgsFunction: s.completeWithin(override.Subjects),
 	}
 	var w switcher
 	w.register(cmd)
@@ -46,15 +48,16 @@ the policy, which Argo CD and Flux leave alone. Each agent ends it by its own cl
 		if w.found, err = s.find(cmd, args); err != nil {
 			return err
 		}
-		policy, dependency := &w.policies[0], args[1]
+		policy := &w.policies[0]
+		w.subject = args[1]
 		until := time.Now().Add(*length).Round(time.Second).UTC()
-		change, err := override.Set(policy, dependency, agentconfig.Override{State: state, Until: until})
+		change, err := override.Set(policy, w.subject, agentconfig.Override{State: state, Until: until})
 		if err != nil {
 			return err
 		}
 		return w.apply(cmd, change,
-			display.Bold.Textf("%s is %s for %s, until %s.", w.subject(dependency), display.Forced(state), display.Duration(*length), until.Format(time.RFC3339)),
-			display.Plain.Text(override.Effect(policy, dependency, state)))
+			display.Bold.Textf("%s is %s for %s, until %s.", w.title(), display.Forced(state), display.Duration(*length), until.Format(time.RFC3339)),
+			display.Plain.Text(override.Effect(policy, w.subject, state)))
 	}
 	return cmd
 }
@@ -65,7 +68,7 @@ func newResetCommand(s *session) *cobra.Command {
 		Short:             "End the overrides of a route or a dependency, or all of a policy's",
 		Example:           "  kubectl breakwater reset checkout reviews",
 		Args:              arguments(1, 2),
-		ValidArgsFunction: s.completeDependency,
+		ValidArgsFunction: s.completeWithin(override.Subjects),
 	}
 	var w switcher
 	w.register(cmd)
@@ -74,27 +77,32 @@ func newResetCommand(s *session) *cobra.Command {
 		if w.found, err = s.find(cmd, args); err != nil {
 			return err
 		}
-		dependency := v1alpha1.OverrideAll
+		w.subject = v1alpha1.OverrideAll
 		if len(args) == 2 {
-			dependency = args[1]
+			w.subject = args[1]
 		}
-		change, err := override.Reset(&w.policies[0], dependency, time.Now())
+		now := time.Now()
+		change, err := override.Reset(&w.policies[0], w.subject, now)
 		if err != nil {
 			return err
 		}
 		if len(change) == 0 {
-			return w.apply(cmd, nil, display.Plain.Textf("%s already follows the policy.", w.subject(dependency)))
+			return w.apply(cmd, nil, display.Plain.Textf("%s already follows the policy.", w.title()))
 		}
-		return w.apply(cmd, change, display.Bold.Textf("%s follows the policy again.", w.subject(dependency)))
+		if inherited, ok := override.Inherited(&w.policies[0], w.subject, now); ok {
+			return w.apply(cmd, change, display.Bold.Textf("%s now follows its dependency, which is %s.", w.title(), display.Override(inherited, now)))
+		}
+		return w.apply(cmd, change, display.Bold.Textf("%s follows the policy again.", w.title()))
 	}
 	return cmd
 }
 
-func (w *switcher) subject(dependency string) string {
-	if dependency == v1alpha1.OverrideAll {
-		dependency = "every dependency"
+func (w *switcher) title() string {
+	subject := w.subject
+	if subject == v1alpha1.OverrideAll {
+		subject = "every dependency"
 	}
-	return fmt.Sprintf("%s/%s: %s", w.scope.Namespace, w.scope.Name, dependency)
+	return fmt.Sprintf("%s/%s: %s", w.scope.Namespace, w.scope.Name, subject)
 }
 
 // apply makes the change, says so in the given lines, and waits if asked to.
@@ -114,7 +122,7 @@ func (w *switcher) apply(cmd *cobra.Command, change override.Annotations, lines 
 	err := say(lines...)
 	pods := w.policies[0].Status.Pods
 	if err == nil && w.wait {
-		if pods, err = override.Await(cmd.Context(), w.client, w.scope, w.timeout); err == nil {
+		if pods, err = override.Await(cmd.Context(), w.client, w.scope, w.subject, w.timeout); err == nil {
 			err = say(display.Good.Textf("In effect in %d of %d pods.", pods.Current, pods.Selected))
 		}
 	}

@@ -46,7 +46,7 @@ to the policy's broker with the policy's Secrets, which you must be able to get.
 		o.files.register(sub)
 		sub.Flags().StringVar(&o.address, "address", "", "a host:port to dial in place of the broker's, such as a port-forward")
 		sub.Flags().StringVar(&o.secretsDir, "secrets-dir", "", "read Secrets from DIR/<secret>/<key>, not from the cluster")
-		sub.ValidArgsFunction = s.completeDependency
+		sub.ValidArgsFunction = s.completeWithin(render.DependencyNames)
 		cmd.AddCommand(sub)
 	}
 	return cmd

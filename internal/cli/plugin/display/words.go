@@ -45,6 +45,11 @@ func Places(limit int) string {
 	return strconv.Itoa(limit)
 }
 
+// HasLimit reports whether a bulkhead can ever be full. If not, no call waits in its queue.
+func HasLimit(bulkhead rule.Bulkhead) bool {
+	return bulkhead.MaxConcurrent != rule.Unlimited || bulkhead.MinConcurrent > 0
+}
+
 // Count writes "1 pod" or "2 pods".
 func Count[N ~int | ~int32 | ~int64](n N, one, many string) string {
 	if n == 1 {
@@ -75,6 +80,10 @@ func Breaker(state v1alpha1.BreakerState) Text {
 	styles := map[v1alpha1.BreakerState]Style{v1alpha1.BreakerClosed: Good, v1alpha1.BreakerHalfOpen: Warning, v1alpha1.BreakerOpen: Bad}
 	return cmp.Or(styles[state], Faint).Text(string(state))
 }
+
+// IsReasonOf reports whether a dependency's reason is that of one of its operations or
+// addresses, which an agent writes as "GET /report: 20 consecutive failures".
+func IsReasonOf(reason, part string) bool { return strings.HasPrefix(reason, part+": ") }
 
 // Override writes such as "held open, 29m left".
 func Override(override agentconfig.Override, now time.Time) string {

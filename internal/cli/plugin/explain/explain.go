@@ -56,10 +56,12 @@ type Match struct {
 	// Repeatable means that the call may be retried even after it was sent.
 	Repeatable bool                  `json:"repeatable"`
 	Override   *agentconfig.Override `json:"override,omitempty"`
-	// Breaker and Reason are this pod's, if its agent answered.
+	// Breaker and Reason are the call's in this pod, if its agent answered.
 	Breaker v1alpha1.BreakerState `json:"breaker,omitempty"`
 	Reason  string                `json:"reason,omitempty"`
-	Values  []Value               `json:"values"`
+	// OtherBreakers names the dependency's other operations and addresses that are not closed.
+	OtherBreakers []string `json:"otherBreakers,omitempty"`
+	Values        []Value  `json:"values"`
 }
 
 // Explain returns what would become of the call.
@@ -94,7 +96,9 @@ func (c *Caller) Explain(call Call) Explanation {
 		e.warn("policy %s is in Observe mode: the call is counted and not changed", policy.Name)
 	}
 	c.checkCapture(&e, call, spec)
-	c.addState(&e, policy)
+	if state := c.checkAgent(&e, policy); state != nil {
+		e.Match.addBreaker(state, call, spec, route)
+	}
 	return e
 }
 
@@ -171,24 +175,24 @@ func (c *Caller) checkCapture(e *Explanation, call Call, spec *agentconfig.Depen
 	}
 }
 
-func (c *Caller) addState(e *Explanation, policy *agentconfig.Policy) {
+// checkAgent returns what the agent reports of the match's dependency, or nil.
+func (c *Caller) checkAgent(e *Explanation, policy *agentconfig.Policy) *agentconfig.DependencyState {
 	if c.Agent == nil {
-		return
+		return nil
 	}
 	running := find(c.Agent.Policies, func(p *agentconfig.PolicyState) bool { return p.Name == policy.Name })
 	if running == nil {
 		e.warn("the agent does not run policy %s: `kubectl breakwater status` gives the cause", policy.Name)
-		return
+		return nil
 	}
 	if running.Revision != policy.Revision {
 		e.warn("the agent runs revision %s and this describes %s: it lags behind, or Services or --cluster-domain are not as the operator sees them", running.Revision, policy.Revision)
 	}
-	if state := find(running.Dependencies, func(d *agentconfig.DependencyState) bool { return d.Name == e.Match.Dependency }); state != nil {
-		e.Match.Breaker, e.Match.Reason = v1alpha1.BreakerState(state.Breaker), state.Reason
-		if state.Problem != "" {
-			e.warn("%s", state.Problem)
-		}
+	state := find(running.Dependencies, func(d *agentconfig.DependencyState) bool { return d.Name == e.Match.Dependency })
+	if state != nil && state.Problem != "" {
+		e.warn("%s", state.Problem)
 	}
+	return state
 }
 
 // listTargets also warns of the dependencies that the call only just misses.

@@ -9,21 +9,29 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/breakwater-dev/breakwater/api/v1alpha1"
+	"github.com/breakwater-dev/breakwater/internal/agentconfig"
 	"github.com/breakwater-dev/breakwater/internal/cli/plugin/plugintest"
 	"github.com/breakwater-dev/breakwater/internal/injector"
 )
 
 const checkout = `defaults: {timeouts: {idle: 1m}, retry: {maxAttempts: 4, idempotencyHeader: Key}, circuitBreaker: {failureRatePercent: 70}}, dependencies: [
-  {name: pay, service: {name: pay}, port: 80, localPort: 9001, tier: Critical, profile: Internal, retry: {maxAttempts: 4}, bulkhead: {queue: {}}, routes: [
+  {name: pay, service: {name: pay}, port: 80, localPort: 9001, tier: Critical, profile: Internal, retry: {maxAttempts: 4}, bulkhead: {maxConcurrent: 9, queue: {}}, routes: [
     {name: quote, match: {pathPrefix: /quote, methods: [POST]}, idempotent: true, timeouts: {response: 20s}},
+    {name: report, match: {pathPrefix: /report}, circuitBreaker: {openDuration: 1m}},
     {name: events, match: {pathPrefix: /events}, streaming: true}]},
   {name: cdn, host: "*.cdn.test", port: 443, tier: BestEffort, fallback: {cache: {maxStale: 1m}}},
   {name: rpc, host: rpc.test, port: 50051, retry: {grpcCodes: [Aborted]}, rateLimit: {perSecond: 2.5}, hedge: {delay: 9ms}, bulkhead: {adaptive: {}}},
   {name: db, host: db.test, port: 5432, protocol: TCP},
   {name: bank, host: bank.test, port: 443, localPort: 9002, tls: {}},
+  {name: idle, host: idle.test, port: 80, circuitBreaker: {disabled: true}, bulkhead: {queue: {}}},
   {name: own, host: 127.0.0.1, port: 81}]`
 
 func explain(t *testing.T, call string, headers ...string) Explanation {
+	t.Helper()
+	return explainWith(t, nil, call, headers...)
+}
+
+func explainWith(t *testing.T, agent *agentconfig.State, call string, headers ...string) Explanation {
 	t.Helper()
 	specific := plugintest.Policy(t, "checkout", checkout)
 	specific.Spec.Selector.MatchLabels = map[string]string{"app": "checkout"}
@@ -34,7 +42,7 @@ func explain(t *testing.T, call string, headers ...string) Explanation {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return (&Caller{Pod: pod, Settings: injector.Combine([]*v1alpha1.ResiliencePolicy{general, specific})}).Explain(parsed)
+	return (&Caller{Pod: pod, Agent: agent, Settings: injector.Combine([]*v1alpha1.ResiliencePolicy{general, specific})}).Explain(parsed)
 }
 
 func TestCallsMatchAsInTheAgent(t *testing.T) {
@@ -85,10 +93,16 @@ func TestEachValueNamesTheLayerThatDecidedIt(t *testing.T) {
 			{"circuitBreaker.failureRatePercent", "30", "tier Critical", false},
 			{"bulkhead.queue.size", "20", "built-in", false},
 		},
-		"POST pay/quote":            {{"timeouts.response", "20s", "route quote", false}, {"timeouts.total", "20.5s", "route quote", true}},
-		"GET pay/events":            {{"timeouts.total", "none", "route events", true}, {"timeouts.idle", "1m", "defaults", false}},
-		"GET a.cdn.test:443":        {{"retry.maxAttempts", "1", "tier BestEffort", false}, {"fallback.cache.maxStale", "1m", "dependency", false}, {"fallback.cache.maxSize", "8Mi", "built-in", false}},
-		"GET grpc://rpc.test:50051": {{"timeouts.total", "none", "built-in", false}, {"retry.grpcCodes", "Aborted", "dependency", false}},
+		"POST pay/quote": {{"timeouts.response", "20s", "route quote", false}, {"timeouts.total", "20.5s", "route quote", true}},
+		"GET pay/report": {
+			{"circuitBreaker.strategy", "Classic", "route report", true},
+			{"circuitBreaker.openDuration", "1m", "route report", false},
+			{"circuitBreaker.failureRatePercent", "30", "tier Critical", false},
+		},
+		"GET grpc://pay:80/events/Watch": {{"timeouts.total", "none", "route events", true}},
+		"GET pay/events":                 {{"timeouts.total", "none", "route events", true}, {"timeouts.idle", "1m", "defaults", false}},
+		"GET a.cdn.test:443":             {{"retry.maxAttempts", "1", "tier BestEffort", false}, {"fallback.cache.maxStale", "1m", "dependency", false}, {"fallback.cache.maxSize", "8Mi", "built-in", false}},
+		"GET grpc://rpc.test:50051":      {{"timeouts.total", "15s once known to be unary", "built-in", false}, {"retry.grpcCodes", "Aborted", "dependency", false}},
 		"POST grpc://rpc.test:50051": {
 			{"hedge.delay", "9ms", "dependency", false},
 			{"rateLimit.perSecond", "2.5", "dependency", false},
@@ -104,6 +118,63 @@ func TestEachValueNamesTheLayerThatDecidedIt(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestSettingsWithNoEffectAreLeftOut(t *testing.T) {
+	for call, want := range map[string][]string{
+		"GET idle.test": {"circuitBreaker.disabled", "bulkhead.maxConcurrent"},
+		"GET mail.test": {
+			"circuitBreaker.strategy", "circuitBreaker.failureRatePercent", "circuitBreaker.minimumCalls", "circuitBreaker.window",
+			"circuitBreaker.consecutiveFailures", "circuitBreaker.slowCallDuration", "circuitBreaker.slowCallRatePercent", "bulkhead.maxConcurrent",
+		},
+	} {
+		var got []string
+		for _, value := range explain(t, call).Match.Values {
+			if strings.HasPrefix(value.Field, "circuitBreaker") || strings.HasPrefix(value.Field, "bulkhead") {
+				got = append(got, value.Field)
+			}
+		}
+		if !slices.Equal(got, want) {
+			t.Errorf("%s: got %q, want %q", call, got, want)
+		}
+	}
+}
+
+func TestTheBreakerIsThatOfTheCall(t *testing.T) {
+	open := func(operation, address string) agentconfig.PartState {
+		return agentconfig.PartState{Operation: operation, Address: address, Breaker: agentconfig.BreakerOpen, Reason: "why"}
+	}
+	agent := &agentconfig.State{Policies: []agentconfig.PolicyState{{Name: "checkout", Dependencies: []agentconfig.DependencyState{
+		{Name: "pay", Breaker: agentconfig.BreakerHalfOpen, Reason: "quote: why", Breakers: []agentconfig.PartState{open("GET /cards/*", ""), open("quote", "")}},
+		{Name: "cdn", Breaker: agentconfig.BreakerHalfOpen, Reason: "a.cdn.test: why", Breakers: []agentconfig.PartState{open("", "a.cdn.test")}},
+		{Name: "rpc", Breaker: agentconfig.BreakerHalfOpen, Reason: "/a.B/C: why", Breakers: []agentconfig.PartState{open("/a.B/C", "")}},
+		{Name: "db", Breaker: agentconfig.BreakerOpen, Reason: "10.0.0.1: why", Breakers: []agentconfig.PartState{open("", "10.0.0.1")}},
+		{Name: "bank", Breaker: agentconfig.BreakerHalfOpen, Reason: "open for 30s"},
+	}}}}
+	check := func(calls map[string]string) {
+		t.Helper()
+		for call, want := range calls {
+			m := explainWith(t, agent, call).Match
+			if got := fmt.Sprintf("%s (%s) %s", m.Breaker, m.Reason, m.OtherBreakers); got != want {
+				t.Errorf("%s: got %s, want %s", call, got, want)
+			}
+		}
+	}
+	check(map[string]string{
+		"GET pay/cards/7?a=b":             "Open (GET /cards/*: why) [quote]",
+		"PUT pay/cards/7":                 "Closed () [GET /cards/* quote]",
+		"GET pay/cards":                   "Closed () [GET /cards/* quote]",
+		"POST pay/quote/7":                "Open (quote: why) [GET /cards/*]",
+		"GET https://a.cdn.test":          "Open (a.cdn.test: why) []",
+		"GET https://b.cdn.test":          "Closed () [a.cdn.test]",
+		"GET grpc://rpc.test:50051/a.B/C": "Open (/a.B/C: why) []",
+		"GET grpc://rpc.test:50051/a.B/D": "Closed () [/a.B/C]",
+		"GET tcp://db.test:5432":          "Open (10.0.0.1: why) []",
+		"GET 127.0.0.1:9002":              "HalfOpen (open for 30s) []",
+	})
+
+	agent.Policies[0].Dependencies[0] = agentconfig.DependencyState{Name: "pay", Breaker: agentconfig.BreakerOpen, Reason: "all of it"}
+	check(map[string]string{"POST pay/quote": "Open (all of it) []", "GET pay/report": "Closed () []"})
 }
 
 func TestABadCallIsNamed(t *testing.T) {

@@ -33,6 +33,7 @@ func settings(dep *agentconfig.Dependency, kind kind) []Value {
 	for _, route := range dep.Routes {
 		a.Rules, a.Breaker, streaming = route.Rules, *cmp.Or(route.Breaker, &dep.Breaker), route.Streaming
 	}
+	unary := a.Timeouts
 	a.Timeouts = [...]rule.Timeouts{request: a.Timeouts, grpc: a.GRPCTimeouts, connection: dep.ConnectionTimeouts}[kind]
 	if streaming {
 		a.Timeouts.Idle = a.Timeouts.StreamIdle
@@ -43,12 +44,24 @@ func settings(dep *agentconfig.Dependency, kind kind) []Value {
 	if dep.Balanced {
 		a.LoadBalancing = string(v1alpha1.LoadBalancingEndpoints)
 	}
-	if !a.Breaker.Disabled {
-		a.Breaker.Strategy = cmp.Or(a.Breaker.Strategy, rule.Classic)
+	a.Breaker.Strategy = cmp.Or(a.Breaker.Strategy, rule.Classic)
+	if !display.HasLimit(a.Bulkhead) {
+		a.Bulkhead = rule.DefaultBulkhead()
 	}
 	w := walker{kind: kind, classic: a.Breaker.Strategy != rule.Adaptive}
 	w.walk("", reflect.ValueOf(a))
+	if kind == grpc && !streaming {
+		w.addUnaryLimit("timeouts.response", unary.Response)
+		w.addUnaryLimit("timeouts.total", unary.Total)
+	}
 	return w.values
+}
+
+// addUnaryLimit shows a timeout that a gRPC method gets only once it has proved to be unary.
+func (w *walker) addUnaryLimit(field string, limit time.Duration) {
+	if value := w.value(field); value.Value == display.None && limit != 0 {
+		value.Value = display.Duration(limit) + " once known to be unary"
+	}
 }
 
 // walker lists the fields of the structs that an agent runs, so that a new field
@@ -61,6 +74,11 @@ type walker struct {
 
 func (w *walker) add(field, value string) {
 	w.values = append(w.values, Value{Field: field, Value: value})
+}
+
+// value returns one that has been added.
+func (w *walker) value(field string) *Value {
+	return find(w.values, func(v *Value) bool { return v.Field == field })
 }
 
 func (w *walker) walk(path string, parent reflect.Value) {
@@ -92,6 +110,11 @@ func (w *walker) walk(path string, parent reflect.Value) {
 // says all.
 func (w *walker) summarise(at string, value reflect.Value) (complete bool) {
 	switch block := value.Interface().(type) {
+	case agentconfig.Breaker:
+		if block.Disabled {
+			w.add(at+".disabled", "true")
+		}
+		return block.Disabled
 	case rule.Fault:
 		w.add(at, display.Fault(block))
 	case agentconfig.Target:
@@ -123,7 +146,7 @@ func (w *walker) qualify(b agentconfig.Breaker) {
 		w.add("circuitBreaker.scope", string(v1alpha1.BreakerScopeFleet))
 	}
 	if w.classic && !b.ConsecutiveAlways {
-		find(w.values, func(v *Value) bool { return v.Field == "circuitBreaker.consecutiveFailures" }).Value += " in light traffic"
+		w.value("circuitBreaker.consecutiveFailures").Value += " in light traffic"
 	}
 }
 

@@ -66,6 +66,9 @@ func (m *Match) show(screen *display.Screen, now time.Time) {
 	case m.Breaker != "":
 		add("Breaker", display.Bad.Textf("%s: %s", m.Breaker, m.Reason))
 	}
+	if len(m.OtherBreakers) > 0 {
+		add("Others tripped", display.Warning.Text(strings.Join(m.OtherBreakers, ", ")))
+	}
 	screen.Table(table)
 }
 

@@ -35,7 +35,7 @@ func advise(policy *v1alpha1.ResiliencePolicy, result agentconfig.Policy, now ti
 	remarks := retriedWrites(defaults.Retry.RetryRules, field.NewPath("spec", "defaults"))
 	for i := range policy.Spec.Dependencies {
 		dep, spec, at := &policy.Spec.Dependencies[i], &result.Dependencies[i], dependencies.Index(i)
-		remarks = slices.Concat(remarks, injectedFault(dep.Fault, spec.Rules.Fault, now, at), idleQuorum(dep, spec.Breaker, at))
+		remarks = slices.Concat(remarks, injectedFault(dep.Fault, spec.Rules.Fault, now, at), idleQuorum(dep, spec.Breaker, at), idleQueue(spec.Bulkhead, at))
 		if spec.TCP {
 			continue
 		}
@@ -47,7 +47,8 @@ func advise(policy *v1alpha1.ResiliencePolicy, result agentconfig.Policy, now ti
 				remarks = append(remarks, attemptsThatCannotFit(spec.Routes[j].Rules, chosen.with(route.Timeouts, route.Retry), at)...)
 			}
 			remarks = slices.Concat(remarks, retriedWrites(route.Retry, at), sweepingOptIn(spec.Routes[j], at), shadowed(spec.Routes[:j], spec.Routes[j], at),
-				riskyQueue(spec.Routes[j], at), injectedFault(route.Fault, spec.Routes[j].Rules.Fault, now, at), idleHedge(route, spec.Routes[j], at))
+				riskyQueue(spec.Routes[j], at), injectedFault(route.Fault, spec.Routes[j].Rules.Fault, now, at), idleHedge(route, spec.Routes[j], at),
+				idleBreaker(route.CircuitBreaker, spec.Routes[j].Breaker, at))
 		}
 	}
 	return remarks
@@ -137,6 +138,21 @@ func idleQuorum(dep *v1alpha1.Dependency, breaker agentconfig.Breaker, at *field
 		return nil
 	}
 	return []remark{say(at.Child("circuitBreaker", "quorumPercent"), "each pod decides alone, so this has no effect: set scope to Fleet")}
+}
+
+func idleQueue(bulkhead rule.Bulkhead, at *field.Path) []remark {
+	if bulkhead.QueueSize == 0 || display.HasLimit(bulkhead) {
+		return nil
+	}
+	return []remark{say(at.Child("bulkhead", "queue"), "the bulkhead has no limit, so no call ever waits in its queue: set bulkhead.maxConcurrent")}
+}
+
+// idleBreaker finds a route's breaker that inherits being switched off.
+func idleBreaker(written *v1alpha1.BreakerRules, breaker *agentconfig.Breaker, at *field.Path) []remark {
+	if written == nil || written.Disabled != nil || !breaker.Disabled {
+		return nil
+	}
+	return []remark{say(at.Child("circuitBreaker"), "the route inherits disabled from its dependency, so this breaker never opens: set disabled to false")}
 }
 
 func missingFallback(dep *v1alpha1.Dependency, at *field.Path) []remark {

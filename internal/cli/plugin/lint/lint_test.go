@@ -56,6 +56,16 @@ func TestAdviceOnADependency(t *testing.T) {
 		"routes: [{name: a, match: {methods: [POST]}, hedge: {delay: 1s}}]":                       ".routes[0].hedge: no request of this route",
 		"routes: [{name: a, match: {methods: [POST, GET]}, hedge: {delay: 1s}}]":                  "",
 
+		"bulkhead: {queue: {}}":                   ".bulkhead.queue: the bulkhead has no limit",
+		"protocol: TCP, bulkhead: {queue: {}}":    ".bulkhead.queue: the bulkhead has no limit",
+		"bulkhead: {queue: {size: 0}}":            "",
+		"bulkhead: {queue: {}, maxConcurrent: 5}": "",
+		"bulkhead: {queue: {}, adaptive: {}}":     "",
+
+		"circuitBreaker: {disabled: true}, routes: [{name: a, circuitBreaker: {minimumCalls: 5}}]": ".routes[0].circuitBreaker: the route inherits disabled",
+		"circuitBreaker: {disabled: true}, routes: [{name: a, circuitBreaker: {disabled: false}}]": "",
+		"routes: [{name: a, circuitBreaker: {disabled: true}}]":                                    "",
+
 		"tier: BestEffort": ".fallback: a BestEffort dependency with no fallback",
 		"tier: BestEffort, routes: [{name: a, fallback: {static: {}}}]": "",
 

@@ -62,3 +62,18 @@ func TestOptInRulesShowInTheirColumns(t *testing.T) {
 		t.Errorf("got %v\n%swant\n%s", err, got, want)
 	}
 }
+
+func TestARouteShowsABreakerOnlyIfItHasItsOwn(t *testing.T) {
+	m := New()
+	err := m.Add(plugintest.Policy(t, "checkout", `dependencies: [{name: pay, service: {name: pay}, port: 80, bulkhead: {queue: {}}, routes: [
+  {name: a, match: {pathPrefix: /a}}, {name: b, match: {pathPrefix: /b}, circuitBreaker: {openDuration: 5s}},
+  {name: c, match: {pathPrefix: /c}, circuitBreaker: {strategy: Adaptive, consecutiveFailures: 3, slowCallDuration: 1s}}]}]`))
+	const want = `| pay | pay.shop:80 | Standard | 2s | 10s | 15s | 3 | adaptive, half-open at 50% in 10s | none | none |
+| └ a | /a |  | 2s | 10s | 15s | 3 |  |  | none |
+| └ b | /b |  | 2s | 10s | 15s | 3 | 50% in 10s, open 5s |  | none |
+| └ c | /c |  | 2s | 10s | 15s | 3 | adaptive, half-open at 50% in 10s, open at 3 in a row or 80% over 1s |  | none |
+`
+	if got := m.Markdown(); err != nil || !strings.HasSuffix(got, want) {
+		t.Errorf("got %v\n%swant\n%s", err, got, want)
+	}
+}

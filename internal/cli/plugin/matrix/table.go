@@ -75,20 +75,25 @@ func (r *Row) breaker() string {
 	if b.Disabled {
 		return display.None
 	}
-	text := fmt.Sprintf("%d%% in %s", b.FailureRatePercent, display.Duration(b.Window))
+	rate := fmt.Sprintf("%d%% in %s", b.FailureRatePercent, display.Duration(b.Window))
+	var opens []string
 	if b.ConsecutiveAlways {
-		text += fmt.Sprintf(" or %d in a row", b.ConsecutiveFailures)
+		opens = append(opens, fmt.Sprintf("%d in a row", b.ConsecutiveFailures))
 	}
 	if b.SlowCallDuration != 0 {
-		text += fmt.Sprintf(" or %d%% over %s", b.SlowCallRatePercent, display.Duration(b.SlowCallDuration))
+		opens = append(opens, fmt.Sprintf("%d%% over %s", b.SlowCallRatePercent, display.Duration(b.SlowCallDuration)))
 	}
 	if b.FleetQuorumPercent > 0 {
-		text += fmt.Sprintf(" or %d%% of pods", b.FleetQuorumPercent)
+		opens = append(opens, fmt.Sprintf("%d%% of pods", b.FleetQuorumPercent))
 	}
-	if b.Strategy == rule.Adaptive {
-		return "adaptive, " + text
+	if b.Strategy != rule.Adaptive {
+		return strings.Join(slices.Insert(opens, 0, rate), " or ") + ", open " + display.Duration(b.OpenDuration)
 	}
-	return text + ", open " + display.Duration(b.OpenDuration)
+	text := "adaptive, half-open at " + rate
+	if len(opens) > 0 {
+		text += ", open at " + strings.Join(opens, " or ")
+	}
+	return text
 }
 
 func (r *Row) bulkhead() string {
@@ -99,7 +104,7 @@ func (r *Row) bulkhead() string {
 	case least > 0:
 		text = fmt.Sprintf("%d to %s", least, text)
 	}
-	if r.Bulkhead.QueueSize > 0 {
+	if r.Bulkhead.QueueSize > 0 && display.HasLimit(r.Bulkhead) {
 		text += fmt.Sprintf(" + %d queued", r.Bulkhead.QueueSize)
 	}
 	if r.RateLimit.PerSecond > 0 {

@@ -66,6 +66,14 @@ func Reset(policy *v1alpha1.ResiliencePolicy, subject string, now time.Time) (An
 	return change, nil
 }
 
+// Inherited returns the override that a route has from its dependency, if it has none
+// of its own. Any other subject has none.
+func Inherited(policy *v1alpha1.ResiliencePolicy, subject string, now time.Time) (override agentconfig.Override, ok bool) {
+	dependency, _, isRoute := strings.Cut(subject, "/")
+	override, ok = render.Overrides(policy, now)[dependency]
+	return override, ok && isRoute
+}
+
 // annotation returns the name of the one that holds a subject's override.
 func annotation(subject string) string {
 	if dependency, route, isRoute := strings.Cut(subject, "/"); isRoute {
@@ -113,7 +121,8 @@ func checkName(policy *v1alpha1.ResiliencePolicy, subject string) error {
 	case !isRoute:
 		return nil
 	case !slices.Contains(routes, route):
-		return fmt.Errorf("dependency %s has no route %q: its routes are %s", dependency, route, cmp.Or(strings.Join(routes, ", "), "none"))
+		return fmt.Errorf("dependency %s has no route %q (it has %s): to override only some of its calls, add a route for them to the policy",
+			dependency, route, cmp.Or(strings.Join(routes, ", "), "none"))
 	case slices.Contains(names, joined):
 		return fmt.Errorf("the annotation for route %s is that of dependency %s: rename one of them", subject, joined)
 	case len(validation.IsQualifiedName(annotation(subject))) > 0:

@@ -2,8 +2,11 @@ package override
 
 import (
 	"maps"
+	"strings"
 	"testing"
 	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/breakwater-dev/breakwater/api/v1alpha1"
 	"github.com/breakwater-dev/breakwater/internal/agentconfig"
@@ -36,6 +39,13 @@ func TestOverridesEndUpAsAsked(t *testing.T) {
 		"reset of one that all covers":     {reset, "a", overrides{"all": open, "a": closed, "b": closed}, overrides{"b": closed, "c": open}},
 		"reset beside an expired all":      {reset, "a", overrides{"all": expired}, overrides{"all": expired}},
 		"reset of a removed dependency":    {reset, "gone", overrides{"gone": open}, overrides{}},
+		"a route leaves its dependency's":  {set, "a/r", overrides{"a": closed}, overrides{"a": closed, "a.r": open}},
+		"one replaces those of its routes": {set, "a", overrides{"a.r": closed, "b.r": closed}, overrides{"a": open, "b.r": closed}},
+		"all replaces those of routes":     {set, "all", overrides{"a.r": closed}, overrides{"all": open}},
+		"reset of a route":                 {reset, "a/r", overrides{"a": closed, "a.r": open}, overrides{"a": closed}},
+		"reset of one ends its routes'":    {reset, "a", overrides{"a.r": open, "b.r": open}, overrides{"b.r": open}},
+		"reset of one keeps other routes'": {reset, "a", overrides{"all": open, "b.r": closed}, overrides{"b": open, "b.r": closed, "c": open}},
+		"reset of a removed route":         {reset, "a/gone", overrides{"a.gone": open}, overrides{}},
 		"reset of all clears the mistyped": {reset, "all", overrides{"a": "opne", "gone": expired}, overrides{}},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -46,7 +56,8 @@ func TestOverridesEndUpAsAsked(t *testing.T) {
 				}
 				return all
 			}
-			policy := plugintest.Policy(t, "p", "dependencies: [{name: a, host: a.test, port: 1}, {name: b, host: b.test, port: 1}, {name: c, host: c.test, port: 1}]")
+			policy := plugintest.Policy(t, "p", `dependencies: [{name: a, host: a.test, port: 1, routes: [{name: r}]},
+  {name: b, host: b.test, port: 1, routes: [{name: r}]}, {name: c, host: c.test, port: 1}]`)
 			policy.Annotations = annotations(test.before)
 			change, err := test.do(policy, test.dependency)
 			for key, value := range change {
@@ -58,5 +69,32 @@ func TestOverridesEndUpAsAsked(t *testing.T) {
 				t.Errorf("got %v, %v, want %v", policy.Annotations, err, want)
 			}
 		})
+	}
+}
+
+func TestARouteThatCannotHaveAnOverrideIsRefusedWithTheCure(t *testing.T) {
+	long := strings.Repeat("r", 62)
+	policy := plugintest.Policy(t, "p", `dependencies: [{name: a, host: a.test, port: 1, routes: [{name: r}, {name: `+long+`}]}, {name: a.r, host: b.test, port: 1}]`)
+	for subject, want := range map[string]string{
+		"a/GET /report": "add a route for them",
+		"a.r/x":         "(it has none)",
+		"b/r":           `no dependency "b"`,
+		"a/r":           "is that of dependency a.r",
+		"a/" + long:     "shorten the route's name",
+	} {
+		if _, err := Set(policy, subject, agentconfig.Override{}); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %q", subject, err, want)
+		}
+	}
+}
+
+func TestOnlyARoutesOverrideIsLostOnOldAgents(t *testing.T) {
+	policy := &v1alpha1.ResiliencePolicy{}
+	policy.Annotations = map[string]string{annotation("a"): "Open", annotation("a/r"): "Open"}
+	policy.Status.Conditions = []metav1.Condition{{Type: v1alpha1.ConditionEnforced, Message: "the agent is too old for dependencies.routes.override"}}
+	for subject, want := range map[string]bool{"a/r": true, "a": false, "a/reset": false} {
+		if got := droppedByOldAgents(policy, subject); got != want {
+			t.Errorf("%s: got %v", subject, got)
+		}
 	}
 }

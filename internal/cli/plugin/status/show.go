@@ -130,10 +130,11 @@ func (d *Dependency) share() string {
 
 func (d *Dependency) note(now time.Time) string {
 	var notes []string
+	inPartsRow := slices.ContainsFunc(d.Breakers, func(part v1alpha1.BreakerStatus) bool { return display.IsReasonOf(d.Reason, part.Name()) })
 	switch {
 	case d.Override != nil:
 		notes = append(notes, display.Override(*d.Override, now))
-	case d.State != v1alpha1.BreakerClosed && len(d.Breakers) == 0:
+	case d.State != v1alpha1.BreakerClosed && !inPartsRow:
 		notes = append(notes, d.Reason)
 	}
 	if d.Pods.OpenedByFleet > 0 {

@@ -56,3 +56,38 @@ shop/a  ready, enforced, 3/3 agents
 		t.Errorf("got\n%swant\n%s", &screen, want)
 	}
 }
+
+func TestOperationsAndRouteOverridesHaveRowsOfTheirOwn(t *testing.T) {
+	now := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
+	policy := plugintest.Policy(t, "a", `dependencies: [{name: pay, service: {name: pay}, port: 80, routes: [{name: quote}, {name: rare}]},
+  {name: stock, service: {name: stock}, port: 80, routes: [{name: list}]}]`)
+	policy.Annotations = map[string]string{
+		v1alpha1.OverridePrefix + "pay.quote": "Open until 2030-01-01T00:30:00Z",
+		v1alpha1.OverridePrefix + "pay.rare":  "Bypass until 2030-01-01T01:00:00Z",
+	}
+	policy.Status.Dependencies = []v1alpha1.DependencyStatus{{
+		Name: "pay", State: v1alpha1.BreakerHalfOpen, Pods: v1alpha1.BreakerCounts{HalfOpen: 3}, Reason: "GET /report: it hangs", Enforcement: v1alpha1.EnforcementRequests,
+		Breakers: []v1alpha1.BreakerStatus{
+			{Operation: "GET /report", State: v1alpha1.BreakerOpen, Pods: 2, Reason: "it hangs"},
+			{Operation: "quote", State: v1alpha1.BreakerOpen, Pods: 3, Reason: "held open by an override"},
+		},
+	}, {
+		Name: "stock", State: v1alpha1.BreakerOpen, Pods: v1alpha1.BreakerCounts{Open: 3}, Reason: "its own reason", Enforcement: v1alpha1.EnforcementRequests,
+		Breakers: []v1alpha1.BreakerStatus{{Operation: "list", State: v1alpha1.BreakerHalfOpen, Pods: 1, Reason: "a probe succeeded"}},
+	}}
+
+	const want = `shop/a  not ready, not enforced
+  DEPENDENCY     TARGET         TIER      BREAKER   PODS  ENFORCEMENT  NOTE
+  pay            pay.shop:80    Standard  HalfOpen  3/3   Requests
+  └ GET /report                           Open      2/3                it hangs
+  └ quote                                 Open      3/3                held open, 30m left
+  └ rare                                                               bypassed, 1h left
+  stock          stock.shop:80  Standard  Open      3/3   Requests     its own reason
+  └ list                                  HalfOpen  1/3                a probe succeeded
+`
+	var screen display.Screen
+	Of([]v1alpha1.ResiliencePolicy{*policy}, now).Show(&screen)
+	if screen.String() != want {
+		t.Errorf("got\n%swant\n%s", &screen, want)
+	}
+}

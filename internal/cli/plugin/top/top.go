@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/breakwater-dev/breakwater/api/v1alpha1"
+	"github.com/breakwater-dev/breakwater/internal/breaker"
 	"github.com/breakwater-dev/breakwater/internal/cli/plugin/traffic"
 )
 
@@ -41,8 +42,8 @@ type Subject struct {
 // Row sums up some calls.
 type Row struct {
 	Subject
-	// Breaker is the worst of the pods'. It and InFlight are of the whole
-	// dependency, so a route has neither.
+	// Breaker is the worst of the pods'. A route has it only if it has tripped by
+	// itself, and has no InFlight.
 	Breaker  v1alpha1.BreakerState `json:"breaker,omitempty"`
 	InFlight int                   `json:"inFlight"`
 	// Tripped names the operations and addresses whose breakers are not closed.
@@ -89,6 +90,7 @@ func Compare(before, after []traffic.Sample, policies []v1alpha1.ResiliencePolic
 			sum, was := sums[subject], cmp.Or(then.Series[key], &traffic.Series{})
 			sum.Add(series.Since(was.Counts), 1/now.Time.Sub(then.Time).Seconds())
 			sum.Breaker, sum.InFlight = max(sum.Breaker, series.Breaker), sum.InFlight+series.InFlight
+			sum.RouteBreaker = max(sum.RouteBreaker, series.RouteBreaker)
 			sum.Tripped = append(sum.Tripped, series.Tripped...)
 		}
 	}
@@ -121,6 +123,8 @@ func newRow(subject Subject, sum *traffic.Series) Row {
 	if subject.Route == "" {
 		row.Breaker = v1alpha1.BreakerState(sum.Breaker.String())
 		row.Tripped = slices.Compact(slices.Sorted(slices.Values(sum.Tripped)))
+	} else if sum.RouteBreaker != breaker.Closed {
+		row.Breaker = v1alpha1.BreakerState(sum.RouteBreaker.String())
 	}
 	return row
 }

@@ -34,6 +34,8 @@ type Series struct {
 	Counts
 	// Gauges belong to a dependency, and so are set only where Route is empty.
 	Gauges
+	// RouteBreaker is the state of the breaker that has the route's name. It comes from AddState.
+	RouteBreaker breaker.State
 }
 
 // Gauges are a dependency's state at one moment.
@@ -111,11 +113,22 @@ func (s *Sample) Degraded() bool {
 func (s *Sample) AddState(state agentconfig.State) {
 	for _, policy := range state.Policies {
 		for _, dep := range policy.Dependencies {
-			if series := s.Series[Key{Policy: policy.Name, Dependency: dep.Name}]; series != nil {
-				for _, part := range dep.Breakers {
-					series.Tripped = append(series.Tripped, part.Name())
-				}
+			for _, part := range dep.Breakers {
+				s.addPart(Key{Policy: policy.Name, Dependency: dep.Name}, part)
 			}
+		}
+	}
+}
+
+func (s *Sample) addPart(key Key, part agentconfig.PartState) {
+	if dependency := s.Series[key]; dependency != nil {
+		dependency.Tripped = append(dependency.Tripped, part.Name())
+	}
+	key.Route = part.Operation
+	if route := s.Series[key]; route != nil && key.Route != "" {
+		route.RouteBreaker = breaker.HalfOpen
+		if part.Breaker == agentconfig.BreakerOpen {
+			route.RouteBreaker = breaker.Open
 		}
 	}
 }
