@@ -147,9 +147,11 @@ func TestTimeoutsOpenAnOperationAndLimitItsCallsAfterwards(t *testing.T) {
 		awaitTripped(a, "Open GET /report")
 		a.AwaitLog("GET /report", "3 calls in a row hung")
 
-		// Of a burst of calls, only the probe waits.
+		// Of a burst of calls, only the probes wait.
 		time.Sleep(500 * ms)
-		rig.Equal(t, "calls that wait at an open breaker", countTimeouts(c, "/report", 10), 1)
+		if waited := countTimeouts(c, "/report", 20); waited == 0 || waited > 4 {
+			t.Errorf("%d of 20 calls waited at an open breaker", waited)
+		}
 
 		up.become(inTurn(healthy, hang))
 		untilAdmitted(t, report).WantStatus(200)
@@ -195,6 +197,26 @@ func TestCallersWhoGiveUpLateOpenOnlyTheOperationThatHangs(t *testing.T) {
 	})
 }
 
+// Rejecting so few calls would free no thread, but it gets them their fallback sooner.
+func TestQuietAppsHangingCallsGetTheirFallbackAtOnce(t *testing.T) {
+	t.Parallel()
+	up := serveDesk(t)
+	a := rig.Protect(t, up.Port, noRetry, "timeouts: {response: 3s}", fallback(staticItems))
+	c := a.Caller(rig.HTTP1)
+	for _, call := range holdThreeCalls(up, c, "/report") {
+		call.Answer().WantHeader(degraded, "static")
+	}
+	awaitTripped(a, "Open GET /report")
+
+	time.Sleep(500 * ms)
+	probe := c.BeginGet("/report")
+	up.next()
+	time.Sleep(500 * ms)
+	c.Get("/report").WantHeader(degraded, "static")
+	a.AwaitMetric(rejected, 1)
+	probe.Answer().WantHeader(degraded, "static")
+}
+
 func TestManyOperationsThatHangOpenTheDependency(t *testing.T) {
 	rig.EachProtocol(t, func(t *testing.T, protocol rig.Protocol) {
 		up := serveDesk(t)
@@ -204,10 +226,12 @@ func TestManyOperationsThatHangOpenTheDependency(t *testing.T) {
 		a.AwaitLog("5 operations hang")
 		a.AwaitBreaker(open)
 
-		// An operation that has not failed yet gets a probe, and then has to wait.
-		c.BeginGet("/search")
+		// An operation that has not failed yet gets a probe, but not a burst of calls.
+		for range 20 {
+			c.BeginGet("/search")
+		}
 		up.next()
-		c.Get("/search").WantFailure(rig.CircuitOpen, rig.NotSent)
+		a.AwaitMetricAtLeast(rejected, 10)
 	})
 }
 

@@ -9,7 +9,6 @@ import (
 
 	"github.com/breakwater-dev/breakwater/internal/agent/upstream"
 	"github.com/breakwater-dev/breakwater/internal/breaker"
-	"github.com/breakwater-dev/breakwater/internal/executor"
 	"github.com/breakwater-dev/breakwater/internal/rule"
 )
 
@@ -110,8 +109,7 @@ func (d *Dependency) refusals() (refused []breaker.Status, all bool) {
 // fallsBack reports whether any route has a fallback, which a refused connection
 // would never reach.
 func (c *config) fallsBack() bool {
-	has := func(r *route) bool { return r.fallbacks != executor.Fallbacks{} }
-	return has(c.base) || slices.ContainsFunc(c.routes, has)
+	return c.base.fallsBack() || slices.ContainsFunc(c.routes, (*route).fallsBack)
 }
 
 // addresses returns those that the dependency has now, as far as they are known.

@@ -81,6 +81,8 @@ func (c *config) match(request *Request) *route {
 	return c.base
 }
 
+func (r *route) fallsBack() bool { return r.fallbacks != executor.Fallbacks{} }
+
 // isGRPCMethod reports whether the route is for just that method, and so is its operation.
 func (r *route) isGRPCMethod(path string) bool { return r.operation != nil && r.PathPrefix == path }
 
@@ -106,7 +108,7 @@ func (r *Request) cacheable() bool { return r.read() && !r.HasBody && !r.Private
 
 // subject returns what the breakers are to know of a call on the route.
 func (d *Dependency) subject(r *route, request *Request, address string) breaker.Subject {
-	s := breaker.Subject{Operation: r.operation, Address: address, Target: request.Target, Lasting: r.Streaming}
+	s := breaker.Subject{Operation: r.operation, Address: address, Target: request.Target, Lasting: r.Streaming, HasFallback: r.fallsBack()}
 	switch {
 	case request.Kind == Connection || !d.Named():
 		s.Operation = nil
