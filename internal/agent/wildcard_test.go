@@ -36,7 +36,7 @@ func tunnelling(t *testing.T, proxy string, protocol rig.Protocol) *rig.Caller {
 			return nil, err
 		}
 		fmt.Fprintf(conn, "CONNECT %s HTTP/1.1\r\nHost: %[1]s\r\n\r\n", target)
-		response, err := http.ReadResponse(bufio.NewReader(conn), &http.Request{Method: http.MethodConnect})
+		response, err := http.ReadResponse(bufio.NewReader(conn), &http.Request{Method: http.MethodConnect}) //nolint:bodyclose // Its body is the tunnel.
 		if err != nil || response.StatusCode != http.StatusOK {
 			conn.Close()
 			return nil, fmt.Errorf("CONNECT: %v, %w", response, err)
