@@ -2,6 +2,7 @@ package agent_test
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"testing"
 	"time"
@@ -84,23 +85,38 @@ func overrideEach(a *rig.Agent, annotations map[string]string) {
 	a.Reload(policy)
 }
 
+// expire brings the end of the route's override near, and waits until ended finds it over.
+// There is no reload after that end.
+func expire(t *testing.T, a *rig.Agent, state string, ended func() bool) {
+	t.Helper()
+	end := time.Now().Add(5 * time.Second).Truncate(time.Second)
+	annotations := maps.Clone(a.Policy().Overrides)
+	annotations[reportOverride] = overrideUntil(state, end)
+	overrideEach(a, annotations)
+	rig.Eventually(t, func() error {
+		if !ended() {
+			return fmt.Errorf("the route is still held %s", state)
+		}
+		return nil
+	})
+	if early := time.Until(end); early > 0 {
+		t.Errorf("the override ended %s early", early)
+	}
+}
+
 func TestRouteOverrideOpenRejectsOnlyItsRouteUntilItExpires(t *testing.T) {
 	rig.EachProtocol(t, func(t *testing.T, protocol rig.Protocol) {
 		up := rig.Serve(t, healthy)
 		a := rig.Protect(t, up.Port, reportRoute("idempotent: true"))
 		c := a.Caller(protocol)
 
-		end := time.Now().Add(soon).Truncate(time.Second)
-		overrideEach(a, map[string]string{reportOverride: overrideUntil("Open", end)})
+		overrideEach(a, map[string]string{reportOverride: forAnHour("Open")})
 		c.Get("/report").WantFailure(rig.CircuitOpen, rig.NotSent)
 		c.Get("/pay").WantStatus(200)
 		awaitTripped(a, "Open report")
 		up.WantCalls(1)
 
-		a.AwaitBreaker(closed)
-		if early := time.Until(end); early > 0 {
-			t.Errorf("the override ended %s early", early)
-		}
+		expire(t, a, "Open", func() bool { return a.Dependency().Breaker == closed })
 		c.Get("/report").WantStatus(200)
 	})
 }
@@ -111,14 +127,14 @@ func TestRouteOverrideClosedPassesItsDependencysOpenBreakerUntilItExpires(t *tes
 	c := a.Caller(rig.HTTP1)
 	trip(t, a, c)
 
-	overrideEach(a, map[string]string{reportOverride: overrideUntil("Closed", time.Now().Add(soon))})
+	overrideEach(a, map[string]string{reportOverride: forAnHour("Closed")})
 	for range 3 {
 		c.Post("/report/503").WantStatus(503).WantHeader(attempts, "3")
 		c.Post("/report/200").WantStatus(200)
 	}
 	c.Get("/pay/200").WantFailure(rig.CircuitOpen, rig.NotSent)
 
-	untilRejected(t, func() *rig.Answer { return c.Get("/report/200") })
+	expire(t, a, "Closed", func() bool { return c.Get("/report/200").Status == rig.CircuitOpen.Status })
 }
 
 func TestRouteOverrideClosedEndsTheRejectionOfItsOperation(t *testing.T) {
@@ -140,19 +156,14 @@ func TestRouteOverrideBypassSwitchesOnlyItsRoutesRulesOff(t *testing.T) {
 		a := rig.Protect(t, rig.Serve(t, statusFromEnd).Port, quickRetry, fallback(staticItems), reportRoute("idempotent: true"))
 		c := a.Caller(protocol)
 
-		overrideEach(a, map[string]string{reportOverride: overrideUntil("Bypass", time.Now().Add(soon))})
+		overrideEach(a, map[string]string{reportOverride: forAnHour("Bypass")})
 		for range 30 {
 			wantUnmarked(t, c.Get("/report/503").WantStatus(503))
 		}
 		c.Get("/pay/503").WantHeader(attempts, "3").WantHeader(degraded, "static")
 		a.AwaitEnforcement(agentconfig.EnforcementRequests)
 
-		rig.Eventually(t, func() error {
-			if answer := c.Get("/report/503"); answer.Header.Get(degraded) == "" {
-				return fmt.Errorf("the route is still bypassed: %s", answer)
-			}
-			return nil
-		})
+		expire(t, a, "Bypass", func() bool { return c.Get("/report/503").Header.Get(degraded) == "static" })
 	})
 }
 
@@ -190,7 +201,7 @@ func TestRouteFollowsItsDependencysOverrideOnceItsOwnExpires(t *testing.T) {
 	t.Parallel()
 	a := rig.Protect(t, rig.Serve(t, healthy).Port, reportRoute("idempotent: true"))
 	c := a.Caller(rig.HTTP1)
-	overrideEach(a, map[string]string{rig.DependencyName: forAnHour("Open"), reportOverride: overrideUntil("Closed", time.Now().Add(soon))})
+	overrideEach(a, map[string]string{rig.DependencyName: forAnHour("Open"), reportOverride: forAnHour("Closed")})
 	c.Get("/report").WantStatus(200)
-	untilRejected(t, func() *rig.Answer { return c.Get("/report") })
+	expire(t, a, "Closed", func() bool { return c.Get("/report").Status == rig.CircuitOpen.Status })
 }

@@ -98,31 +98,34 @@ func TestBodyIsWholeOnRetryAfterAnEarlyRefusal(t *testing.T) {
 	})
 }
 
+// This runs alone: beside other tests on a busy machine, the uploads outlast their timeouts.
 func TestReplayBuffersShareOneCap(t *testing.T) {
-	rig.EachProtocol(t, func(t *testing.T, protocol rig.Protocol) {
-		const callers = 150
-		arrived, release := make(chan string, callers), make(chan struct{})
-		up := rig.Serve(t, func(_ http.ResponseWriter, r *http.Request) {
-			arrived <- rig.Digest(r.Body)
-			select {
-			case <-release:
-			case <-r.Context().Done():
-			}
-		})
-		a := asShipped(t, up.Port, "retry: {methods: [PUT]}", "timeouts: {response: 1m, total: 1m}")
-		c := a.Caller(protocol)
+	for _, protocol := range []rig.Protocol{rig.HTTP1, rig.H2C} {
+		t.Run(string(protocol), func(t *testing.T) {
+			const callers = 150
+			arrived, release := make(chan string, callers), make(chan struct{})
+			up := rig.Serve(t, func(_ http.ResponseWriter, r *http.Request) {
+				arrived <- rig.Digest(r.Body)
+				select {
+				case <-release:
+				case <-r.Context().Done():
+				}
+			})
+			a := asShipped(t, up.Port, "retry: {methods: [PUT]}", "timeouts: {response: 1m, total: 1m}")
+			c := a.Caller(protocol)
 
-		whole := rig.Digest(rig.Payload(rig.MiB))
-		var calls []*rig.Pending
-		a.WantMemoryWithin(64*rig.MiB, func() {
-			for range callers {
-				calls = append(calls, c.Begin(upload(c, "PUT", rig.MiB, true)))
-				rig.Equal(t, "delivered body", rig.Receive(t, "an upload", arrived), whole)
+			whole := rig.Digest(rig.Payload(rig.MiB))
+			var calls []*rig.Pending
+			a.WantMemoryWithin(64*rig.MiB, func() {
+				for range callers {
+					calls = append(calls, c.Begin(upload(c, "PUT", rig.MiB, true)))
+					rig.Equal(t, "delivered body", rig.Receive(t, "an upload", arrived), whole)
+				}
+			})
+			close(release)
+			for _, call := range calls {
+				call.Answer().WantStatus(200)
 			}
 		})
-		close(release)
-		for _, call := range calls {
-			call.Answer().WantStatus(200)
-		}
-	})
+	}
 }
