@@ -210,13 +210,11 @@ func (b *adaptive) tolerate(hangs int) {
 func (b *adaptive) extendRun(now time.Time, number uint64, v verdict, waiting int, p *Permit, r *Report) {
 	run := &b.run
 	if run.failures == 0 {
-		run.first, run.began = number, now.Add(-r.Waited)
+		run.first, run.began = number, now
 	}
 	run.failures++
 	run.hasFallback = p.HasFallback
-	variant := variantOf(&p.Subject)
-	run.addresses.add(variant.address)
-	run.targets.add(variant.target)
+	run.addVariant(&p.Subject)
 	if v == hang {
 		run.hangs++
 		run.unanswered = run.unanswered || r.Err != nil

@@ -136,6 +136,22 @@ func TestProbesSlowDownAndTheFirstSuccessLetsEveryCallThrough(t *testing.T) {
 	})
 }
 
+func TestOldCallsThatFailTogetherAreNoOldOutage(t *testing.T) {
+	withApp(t, rule.Breaker{}, func(a *app) {
+		var permits []permit
+		for range 20 {
+			permits = append(permits, allowFor(a.t, a.Set, a.subject("post")))
+		}
+		sleep(40 * time.Second)
+		for _, p := range permits {
+			p.done(outcome.Broken(nil), 40*time.Second)
+		}
+		a.want(Open, "post Open")
+		sleep(100 * ms)
+		a.call(1, "post", served, ms)
+	})
+}
+
 func TestAFailureRateRejectsNothing(t *testing.T) {
 	withApp(t, rule.Breaker{}, func(a *app) {
 		for range 100 {
@@ -179,6 +195,7 @@ func TestWhatCountsAsAHang(t *testing.T) {
 		"one who waits long, with no usual":       {waited: time.Second, result: abandoned, hang: true},
 		"one who ends a watch":                    {usual: ms, waited: time.Minute, result: abandoned, lasting: true},
 		"an error as late as a timeout":           {usual: ms, waited: time.Second, result: failed, hang: true},
+		"a reset, however late":                   {usual: ms, waited: time.Minute, result: outcome.Broken(nil)},
 		"an error as slow as the usual answer":    {usual: time.Second, waited: time.Second, result: failed},
 		"a success that takes a thousand as long": {usual: ms, waited: time.Second, result: served},
 	} {
@@ -306,6 +323,12 @@ func TestACallUnlikeThoseThatFailedIsLetThrough(t *testing.T) {
 		}
 		a.wantRejected("put /items/99 a.test") // many items have failed, so this one would too
 		a.call(1, "put /items/99 b.test", served, 0)
+
+		for i := range 20 {
+			a.call(1, fmt.Sprintf("poll /keys/%d?index=%d&wait=5m", i, i), failed, 0)
+		}
+		a.wantRejected("poll /keys/1?wait=1m&index=99")
+		a.call(1, "poll /keys/1", served, 0)
 	})
 }
 

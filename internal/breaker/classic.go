@@ -220,7 +220,7 @@ func (b *Classic) reachable(time.Time, string) {
 func (b *Classic) status(time.Time) Status { return b.current }
 func (*Classic) tripped() []Status         { return nil }
 
-func (b *Classic) nextAdmission(time.Time, *operation.Operation) (State, time.Duration) {
+func (b *Classic) nextAdmission(time.Time, *operation.Operation, string) (State, time.Duration) {
 	return b.current.State, b.set.config.OpenDuration
 }
 

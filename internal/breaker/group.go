@@ -2,7 +2,6 @@ package breaker
 
 import (
 	"cmp"
-	"hash/maphash"
 	"maps"
 	"strings"
 	"time"
@@ -33,8 +32,6 @@ const (
 	// close when there is no traffic too.
 	reviewEvery = time.Second
 )
-
-var seed = maphash.MakeSeed()
 
 // group is the Adaptive strategy: it takes each call to its breakers.
 type group struct {
@@ -104,7 +101,7 @@ func (g *group) allow(now time.Time, p *Permit) *outcome.Error {
 	all := g.breakersOf(now, &p.Subject)
 	var lanes [levels]lane
 	if op := all[byOperation]; op != nil && len(g.unclosed) > 0 {
-		if op.current.State == Open && op.run.isNew(variantOf(&p.Subject)) {
+		if op.current.State == Open && op.run.isNew(&p.Subject) {
 			lanes[byOperation] = untried
 		}
 		if op.run.hangs == 0 {
@@ -131,10 +128,6 @@ func (g *group) allow(now time.Time, p *Permit) *outcome.Error {
 		}
 	}
 	return nil
-}
-
-func variantOf(call *Subject) variant {
-	return variant{address: maphash.String(seed, call.Address), target: maphash.String(seed, call.Target)}
 }
 
 func (g *group) record(now time.Time, p *Permit, report Report) {
@@ -195,7 +188,7 @@ func (g *group) judge(p *Permit, r *Report) verdict {
 	usual := cmp.Or(p.tickets[byOperation].breaker.usual, g.dependency.usual)
 	overdue := !p.Lasting && r.Silence >= hangsAfter(usual)
 	// An error that takes so long is mostly the timeout of a later hop.
-	lateError := !p.Lasting && usual > 0 && r.Silence >= max(outlier*usual, longHang)
+	lateError := !p.Lasting && !r.Is(outcome.UpstreamReset) && usual > 0 && r.Silence >= max(outlier*usual, longHang)
 	switch {
 	case gaveUp(r) && (overdue || g.set.slow(r)):
 		return hang
@@ -315,9 +308,9 @@ func (g *group) tripped() (all []Status) {
 	return all
 }
 
-func (g *group) nextAdmission(now time.Time, op *operation.Operation) (state State, wait time.Duration) {
-	for b := range g.unclosed {
-		if b.operation == nil || b.operation == op {
+func (g *group) nextAdmission(now time.Time, op *operation.Operation, address string) (state State, wait time.Duration) {
+	for _, b := range []*adaptive{g.addresses.breakers[address], g.operations.breakers[op], &g.dependency} {
+		if b != nil {
 			state, wait = max(state, b.current.State), max(wait, b.wait(now, tried))
 		}
 	}

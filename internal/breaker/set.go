@@ -56,7 +56,7 @@ type strategy interface {
 	status(now time.Time) Status
 	tripped() []Status
 	// nextAdmission returns how soon the breakers of such calls could admit one.
-	nextAdmission(now time.Time, op *operation.Operation) (State, time.Duration)
+	nextAdmission(now time.Time, op *operation.Operation, address string) (State, time.Duration)
 	// stop closes every breaker, and ends the timers.
 	stop(reason string)
 }
@@ -170,15 +170,15 @@ func (s *Set) Tripped() []Status {
 	return s.breakers.tripped()
 }
 
-// Admitting returns how a call of the operation would fare now: it would be
+// Admitting returns how a call of the operation to the address would fare now: it would be
 // rejected (Open), be one of a few (HalfOpen), or pass freely (Closed).
-func (s *Set) Admitting(op *operation.Operation) State {
+func (s *Set) Admitting(op *operation.Operation, address string) State {
 	s.mu.Lock()
 	defer s.unlock()
 	if s.breakers == nil {
 		return s.forced.State
 	}
-	state, wait := s.breakers.nextAdmission(time.Now(), op)
+	state, wait := s.breakers.nextAdmission(time.Now(), op, address)
 	if state == Open && wait <= 0 {
 		return HalfOpen
 	}

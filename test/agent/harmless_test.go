@@ -87,7 +87,7 @@ func TestPollersThatPollAgainAtOnceDoNotCutOffPlainReads(t *testing.T) {
 		const readEvery, mostLost = 100 * ms, 20
 		end := time.Now().Add(quietFor + readFor)
 		var pollers sync.WaitGroup
-		for i := range 5 {
+		for i := range 12 {
 			pollers.Go(func() { pollUntil(c, fmt.Sprint("/v1/kv/config?index=", i), end) })
 		}
 		defer pollers.Wait()

@@ -61,7 +61,7 @@ func (c *config) admittingWrites() breaker.State {
 	best, worst := breaker.Open, breaker.Closed
 	for _, r := range c.routes {
 		if r.fallbacks.Queue {
-			state := r.breakers.Admitting(r.operation)
+			state := r.breakers.Admitting(r.operation, c.endpoint.Host)
 			best, worst = min(best, state), max(worst, state)
 		}
 	}
