@@ -39,7 +39,7 @@ linters:
       rules:
         agent:
           files:
-            - "**/internal/{agent,agentconfig,breaker,classify,executor,fleet,operation,outcome,rule,window}/**"
+            - "**/internal/{agent,agentconfig,breaker,classify,executor,fleet,operation,outcome,rule,sendqueue,window}/**"
             - "**/pkg/**"
             - "!$test"
           deny:

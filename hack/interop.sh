@@ -22,6 +22,11 @@ for need in curl:curl python3:python node:nodejs java:openjdk initdb:postgresql 
   PATH=$PATH:$dir/bin
 done
 
+if ! python3 -c 'import urllib3' 2>/dev/null; then
+  dir=$(cached debian-python3-urllib3 from_debian python3-urllib3)
+  export PYTHONPATH=$dir/usr/lib/python3/dist-packages
+fi
+
 # The tests mostly wait, so more run at once than there may be cores. The agent
 # is in another module, where `go test` would not notice a change: hence -count.
 CGO_ENABLED=0 exec go test -count=1 -parallel=6 -timeout=30m . "$@"

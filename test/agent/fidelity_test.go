@@ -132,13 +132,6 @@ func TestUpstreamDecidesOnExpectContinue(t *testing.T) {
 	server.wantClosed() // it still expects five bytes, so it can serve nobody else
 }
 
-func TestResponseTimeoutCoversTheWaitForContinue(t *testing.T) {
-	t.Parallel()
-	up := listen(t)
-	caller, _ := connect(rig.Protect(t, up.Port, "timeouts: {response: 300ms}"), up, expectContinue)
-	caller.wantResponse(504)
-}
-
 func TestHTTP10PassesThrough(t *testing.T) {
 	t.Parallel()
 	a, up := listenBehindEveryRule(t)

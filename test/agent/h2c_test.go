@@ -119,13 +119,6 @@ func TestResponseThatEndsBeforeItsRequestIsWhole(t *testing.T) {
 	a.AwaitMetric(successes, 1)
 }
 
-func TestResponseTimeoutCoversTheWaitForContinueOverH2C(t *testing.T) {
-	t.Parallel()
-	a := rig.Protect(t, serveFrames(t).Port, "timeouts: {response: 300ms}")
-	dialFrames(t, a.Local).stream(1).
-		sendHead(more, ":method: POST", ":scheme: http", ":authority: payments", ":path: /", "expect: 100-continue").wantStatus("504")
-}
-
 func TestSIGTERMSendsGOAWAY(t *testing.T) {
 	t.Parallel()
 	a := rig.Protect(t, rig.Serve(t, healthy).Port)

@@ -112,9 +112,6 @@ func (c *Call) Interim(status int) bool {
 	return first
 }
 
-// Continued reports whether the caller has had a 100 Continue.
-func (c *Call) Continued() bool { return c.continued }
-
 // Exchange is a protocol's side of a call. It moves bytes and decides nothing.
 // Serve ends with exactly one of Deliver, Answer and Abort.
 type Exchange interface {

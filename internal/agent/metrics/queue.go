@@ -29,7 +29,7 @@ func (r *Registry) Queue(policy, dependency string) *Queue {
 		Skipped: prometheus.NewCounterVec(prometheus.CounterOpts(opts("skipped_total",
 			"Failed writes that the queue did not take.")), []string{"route", "reason"}),
 		Available: prometheus.NewGauge(prometheus.GaugeOpts(opts("available",
-			"1 while the broker is connected and the stream has room."))),
+			"1 while the broker is connected, confirms writes and has room."))),
 	}
 	r.MustRegister(q.collectors()...)
 	return q
