@@ -146,7 +146,7 @@ func (b *adaptive) record(now time.Time, number uint64, v verdict, p *Permit, r 
 	wasOpen := b.current.State == Open
 	switch {
 	case v == success:
-		b.recordSuccess(now, number, r)
+		b.recordSuccess(now, number, p, r)
 	case number > b.succeeded:
 		b.extendRun(now, number, v, waiting, p, r)
 	case v == hang && (number > b.earlier || b.queued(b.last, r.Silence)):
@@ -159,7 +159,7 @@ func (b *adaptive) record(now time.Time, number uint64, v verdict, p *Permit, r 
 	}
 }
 
-func (b *adaptive) recordSuccess(now time.Time, number uint64, r *Report) {
+func (b *adaptive) recordSuccess(now time.Time, number uint64, p *Permit, r *Report) {
 	if b.current.State == Open && number < b.run.first {
 		return // it was sent before the trouble began
 	}
@@ -171,7 +171,7 @@ func (b *adaptive) recordSuccess(now time.Time, number uint64, r *Report) {
 		b.tolerate(b.run.hangs)
 	case Open:
 		places := 0
-		if b.run.unanswered && b.judgesAnswers() && b.tolerance.extra() == 0 {
+		if b.needsLimit(&p.Subject) {
 			places = b.limit.start(b.probes.demand(now), &b.latency, &b.run, r.Silence)
 		}
 		b.halfOpen(now, "a probe succeeded", places)
@@ -193,6 +193,16 @@ func (b *adaptive) recordSuccess(now time.Time, number uint64, r *Report) {
 	if b.run.failures > 0 {
 		b.run = run{}
 	}
+}
+
+// needsLimit reports whether calls are to be limited after the probe has succeeded. If
+// that was unlike the calls that hung, those may hang still, and would fill a limit and
+// keep out the calls that work.
+func (b *adaptive) needsLimit(probe *Subject) bool {
+	if !b.run.unanswered || !b.judgesAnswers() || b.tolerance.extra() > 0 {
+		return false
+	}
+	return b.run.overload || b.operation != nil && !b.run.isNew(probe)
 }
 
 // tolerate notes hangs that successes have surrounded. Limiting such calls would only

@@ -360,6 +360,9 @@ func TestManyOperationsThatHangOpenTheWholeUntilAnySucceeds(t *testing.T) {
 		a.wantRejected("g")
 		sleep(time.Second)
 		a.call(1, "g", served, ms)
+		for range 100 {
+			allowFor(a.t, a.Set, a.subject("f")) // it may hang still, and must fill no limit
+		}
 		a.call(1, "a", served, ms)
 		sleep(4 * time.Second)
 		a.want(Closed)

@@ -49,7 +49,8 @@ func (t traffic) queueing(share, headroom float64, length time.Duration) server 
 		}
 		first := slices.Index(busyUntil, slices.Min(busyUntil))
 		if max(now, busyUntil[first]) >= length && len(busyUntil) < restored {
-			busyUntil, first = append(busyUntil, slices.Repeat([]time.Duration{length}, restored-workers)...), workers
+			busyUntil = slices.Concat(busyUntil, slices.Repeat([]time.Duration{length}, restored-workers))
+			first = workers
 		}
 		begins := max(now, busyUntil[first])
 		if begins < length {
@@ -63,12 +64,12 @@ func (t traffic) queueing(share, headroom float64, length time.Duration) server 
 }
 
 // slowed returns a server whose answers take factor times as long.
-func (t traffic) slowed(factor time.Duration) server {
+func (t traffic) slowed(factor float64) server {
 	return func(now time.Duration, r *request, attempt int) (time.Duration, int) {
 		if now < 0 {
 			return t.usual(r, attempt), 200
 		}
-		return factor * t.usual(r, attempt), 200
+		return seconds(factor * t.usual(r, attempt).Seconds()), 200
 	}
 }
 
@@ -98,14 +99,28 @@ func twoRoutes(share float64) func(int, float64) request {
 // twoDependencies gives half of the calls to so many paths of one dependency, and the
 // rest to another that is watched.
 func twoDependencies(paths int) func(int, float64) request {
-	word := func(n int) string { return "part" + string(rune('k'+n%8)) }
 	return func(_ int, luck float64) request {
 		if luck >= 0.5 {
 			return request{dependency: 1, path: "/pay", watched: true}
 		}
-		n := int(2 * luck * float64(paths))
-		return request{path: "/" + word(n) + "/" + word(n/8) + "/" + word(n/64)}
+		return request{path: wordPath(int(2 * luck * float64(paths)))}
 	}
+}
+
+// manyPathsAndOne gives a share of the calls to a hundred paths, and the rest to one that is watched.
+func manyPathsAndOne(share float64) func(int, float64) request {
+	return func(_ int, luck float64) request {
+		if luck >= share {
+			return request{path: "/pay", watched: true}
+		}
+		return request{path: wordPath(int(100 * luck / share))}
+	}
+}
+
+// wordPath returns one of 512 paths that differ in words, and not in ids.
+func wordPath(n int) string {
+	word := func(n int) string { return "/part" + string(rune('k'+n%8)) }
+	return word(n) + word(n/8) + word(n/64)
 }
 
 // pool returns the threads of a caller that has three times what it needs, and ten more.

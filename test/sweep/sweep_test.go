@@ -61,6 +61,10 @@ var rows = []row{
 		return &world{request: twoDependencies(int(2 * math.Pow(250, t.size))), threads: t.pool(), server: t.failing(never, 0, unwatched)}
 	}, threadsAreFreed},
 
+	{"most of many paths hang, in an app with any number of threads", func(t traffic) *world {
+		return &world{request: manyPathsAndOne(t.within(0.5, 0.98)), server: t.failing(never, 0, unwatched)}
+	}, func(v *verdict) { v.allowPoints(3) }},
+
 	{"a hang ends, in an app with any number of threads", func(t traffic) *world {
 		return &world{request: items, server: t.failing(never, 0, during(outage(t)))}
 	}, func(v *verdict) { v.allowLag(outage(v.traffic)/10 + v.patience) }},
@@ -81,6 +85,10 @@ var rows = []row{
 		}
 	}},
 
+	{"the same server has many paths", func(t traffic) *world {
+		return &world{request: manyPathsAndOne(1), server: t.queueing(0.5, 1.25, overload)}
+	}, func(v *verdict) { v.allowLag(overload/10 + v.patience) }},
+
 	{"the same server comes back with capacity to spare", func(t traffic) *world {
 		return &world{request: items, server: t.queueing(0.5, 4, overload)}
 	}, func(v *verdict) { v.allowLag(overload/10 + v.patience) }},
@@ -96,7 +104,7 @@ var rows = []row{
 	}},
 
 	{"answers become so slow that some callers give up", func(t traffic) *world {
-		return &world{request: items, server: t.slowed(time.Duration(t.within(0.7, 1.9) * float64(t.patience) / float64(t.latency)))}
+		return &world{request: items, server: t.slowed(t.within(0.7, 1.9) * t.patience.Seconds() / t.latency.Seconds())}
 	}, func(v *verdict) {
 		// It looks like a queue, until a limit has failed to shorten the wait.
 		v.allowLag(3 * v.patience)
