@@ -1,7 +1,6 @@
 package outcomes_test
 
 import (
-	"bufio"
 	"context"
 	"fmt"
 	"io"
@@ -244,27 +243,7 @@ func (l recordingListener) Accept() (net.Conn, error) {
 	l.server.mu.Lock()
 	defer l.server.mu.Unlock()
 	l.server.conns = append(l.server.conns, conn.(*net.TCPConn))
-	return &clientFirst{Conn: conn, in: bufio.NewReader(conn)}, nil
-}
-
-// clientFirst holds grpc-go's SETTINGS back until the client has spoken. If a busy machine
-// delays a caller, the agent would take them for the greeting of a protocol like MySQL's.
-type clientFirst struct {
-	net.Conn
-	in     *bufio.Reader
-	spoken sync.Once
-}
-
-func (c *clientFirst) awaitClient() { c.spoken.Do(func() { _, _ = c.in.Peek(1) }) }
-
-func (c *clientFirst) Read(p []byte) (int, error) {
-	c.awaitClient()
-	return c.in.Read(p)
-}
-
-func (c *clientFirst) Write(p []byte) (int, error) {
-	c.awaitClient()
-	return c.Conn.Write(p)
+	return conn, nil
 }
 
 func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {

@@ -54,6 +54,14 @@ func (h *Handler) Serve(conn *sock.Conn, entry *routing.Entry) {
 	if raw.Dialled, ok = h.awaitFirstWord(conn, to.Endpoint, expectHTTP); !ok {
 		return
 	}
+	if raw.Dialled != nil && beginsHTTP2(raw.Dialled.Buffered()) {
+		// gRPC servers send their settings unasked. That is no greeting: the caller is only slow.
+		raw.Dialled.Close()
+		expectHTTP = true
+		if raw.Dialled, ok = h.awaitFirstWord(conn, to.Endpoint, expectHTTP); !ok {
+			return
+		}
+	}
 	if raw.Dialled != nil && len(raw.Dialled.Buffered()) > 0 {
 		if !wire.MayBeResponse(raw.Dialled.Buffered()) { // as "408 Request Timeout" would be
 			to.NoteServerFirst()

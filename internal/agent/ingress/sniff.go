@@ -122,3 +122,10 @@ func (p *peeker) Read(into []byte) (int, error) {
 }
 
 func (*peeker) Write([]byte) (int, error) { return 0, errPeeking }
+
+// beginsHTTP2 reports whether a server's first bytes are its SETTINGS (RFC 9113, section 3.4).
+func beginsHTTP2(p []byte) bool {
+	const settingSize = 6
+	frame, err := http2.ReadFrameHeader(bytes.NewReader(p))
+	return err == nil && frame.Type == http2.FrameSettings && frame.Flags == 0 && frame.StreamID == 0 && frame.Length%settingSize == 0
+}
