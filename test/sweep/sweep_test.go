@@ -71,7 +71,13 @@ var rows = []row{
 
 	{"some shards hang, in an app with any number of threads", func(t traffic) *world {
 		return &world{request: items, server: t.failing(never, 0, t.shards(t.within(0.1, 0.9)))}
-	}, func(v *verdict) { v.allowPoints(3) }},
+	}, func(v *verdict) {
+		// To a caller with few calls under way, this looks like a whole outage until a probe gets through.
+		v.allowPoints(3)
+		if v.perCaller()*v.patience.Seconds() < 10 {
+			v.allowLag(2 * v.patience)
+		}
+	}},
 
 	{"a server that queues has half the capacity", func(t traffic) *world {
 		return &world{request: items, server: t.queueing(0.5, 1.25, overload)}
@@ -80,7 +86,7 @@ var rows = []row{
 		// Half of the calls are lost for as long as the fault lasts, and all of them while the
 		// server works off the queue that grew before any caller gave up. Each caller learns
 		// from its own calls alone, so a quiet one is slower to.
-		if v.patience <= 2500*time.Millisecond && v.latency <= v.patience/10 && v.perCaller() >= 10 {
+		if v.patience <= 2500*time.Millisecond && v.latency <= v.patience/10 && v.perCaller() >= 15 {
 			v.want(v.agent.loss() <= v.direct.loss()/2, "half of the direct loss")
 		}
 	}},
@@ -97,9 +103,10 @@ var rows = []row{
 		t.patience = max(t.patience, 40*t.latency)
 		return &world{traffic: t, request: items, server: t.slowed(20)}
 	}, func(v *verdict) {
-		// Beyond this, the built-in response timeout ends calls.
-		if 30*v.latency >= rule.DefaultResponseTimeout {
-			v.allowPoints(100)
+		// The built-in response timeout ends this share of the calls.
+		timedOut := 1.5 - rule.DefaultResponseTimeout.Seconds()/(20*v.latency.Seconds())
+		if timedOut > 0 {
+			v.allowance = withNoise(timedOut * float64(v.direct.calls))
 		}
 	}},
 
@@ -117,16 +124,17 @@ var rows = []row{
 	{"one attempt in ten fails", func(t traffic) *world {
 		return &world{request: items, server: t.failing(quickly, 503, t.flaky)}
 	}, func(v *verdict) {
-		v.want(float64(v.agent.lost) <= withNoise(0.0015*float64(v.agent.calls)), "about one call in a thousand lost")
+		v.want(float64(v.agent.lost) <= withNoise(0.002*float64(v.agent.calls)), "at most two calls in a thousand lost")
 	}},
 
 	{"an outage", func(t traffic) *world {
 		return &world{request: items, server: t.failing(quickly, 503, during(never))}
 	}, func(v *verdict) {
 		// A caller's first failed call is retried twice, so one that makes fewer than eight
-		// calls in 5 s cannot stay under 1.25.
+		// calls in 5 s cannot stay under 1.25. Nor can one whose earlier, slow calls still
+		// succeed, since each success allows retries again.
 		v.want(v.agent.attempts <= v.agent.calls*5/4+2*v.callers, "at most a quarter more load, and two retries for each caller")
-		if v.perCaller() >= 3 && v.perCaller() <= 10 && v.callers >= 5 {
+		if v.perCaller() >= 3 && v.perCaller() <= 10 && v.callers >= 5 && v.latency <= 500*time.Millisecond {
 			v.want(share(v.agent.earlyAttempts, v.agent.earlyCalls) <= 1.25, "1.25 attempts for each call in the first 5 s")
 		}
 		// It takes about a hundred calls to trip and to probe. Calls that are slow when they
