@@ -51,7 +51,8 @@ func (b *Breaker) Reconfigure(config BreakerConfig) { b.set.Reconfigure(config.W
 // Status returns the present position.
 func (b *Breaker) Status() Status { return b.set.Status() }
 
-// Reachable tells a breaker that dial errors opened that a dial has succeeded since.
+// Reachable says that a dial has succeeded. If dial errors opened the breaker, which are
+// the Results with Unreachable set, it lets calls through at once.
 func (b *Breaker) Reachable() { b.set.Reachable() }
 
 // A Permit allows one call. Report its result with Done.

@@ -36,6 +36,31 @@ func TestABreakerWithTwoFieldsSetHasTheDefaultsOfTheRest(t *testing.T) {
 	})
 }
 
+func TestABreakerThatDialErrorsOpenedOutlastsAnEditAndYieldsToADial(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := NewBreaker(BreakerConfig{}, nil)
+		for range 20 {
+			permit, err := b.Allow()
+			if err != nil {
+				t.Fatal(err)
+			}
+			permit.Done(Result{Outcome: Failure, Unsent: true, Unreachable: true, Err: &Error{Cause: ConnectFailed}}, 0)
+		}
+		b.Reconfigure(BreakerConfig{FailureRatePercent: 90})
+		if _, err := b.Allow(); !errors.Is(err, CircuitOpen) {
+			t.Errorf("after the edit: %v", err)
+		}
+		b.Reachable()
+		if _, err := b.Allow(); err != nil {
+			t.Errorf("after the dial: %v", err)
+		}
+		b.Reconfigure(BreakerConfig{Disabled: true})
+		if status := b.Status(); status.State != Closed {
+			t.Errorf("switched off: %+v", status)
+		}
+	})
+}
+
 func TestABulkheadAdmitsAllUntilItHasALimit(t *testing.T) {
 	var b Bulkhead
 	for range 2000 {
