@@ -61,6 +61,8 @@ type Dependency struct {
 	Override  *Override      `json:"override,omitempty"`
 	// Balanced makes the agent pick among the pods that the operator streams.
 	Balanced bool `json:"balanced,omitempty"`
+	// SharedConnections pools the connections to the dependency among callers. Balanced does too.
+	SharedConnections bool `json:"sharedConnections,omitempty"`
 	// ConnectionTimeouts apply where a connection is the call: on a TCP
 	// dependency, and on an HTTP one that turns out to carry something else.
 	ConnectionTimeouts rule.Timeouts `json:"connectionTimeouts"`

@@ -24,6 +24,9 @@ type Queue struct {
 // QueueKeyHeader returns the header that carries a queued write's idempotency key.
 func (r *Rules) QueueKeyHeader() string { return cmp.Or(r.Retry.IdempotencyHeader, "Idempotency-Key") }
 
+// MaxReplayBytes bounds the bodies that an agent keeps for retries, all together.
+const MaxReplayBytes = 32 << 20
+
 // MaxQueuedBodyBytes bounds Queue.MaxBodyBytes.
 const MaxQueuedBodyBytes = 8 << 20
 

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/breakwater-dev/breakwater/internal/agent/header"
+	"github.com/breakwater-dev/breakwater/internal/header"
 )
 
 // Selection is what becomes of a request's fields in a queue. Its lists of names

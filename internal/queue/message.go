@@ -10,8 +10,8 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/breakwater-dev/breakwater/internal/agent/header"
-	"github.com/breakwater-dev/breakwater/internal/agent/http1/wire"
+	"github.com/breakwater-dev/breakwater/internal/header"
+	"github.com/breakwater-dev/breakwater/internal/wire"
 )
 
 // Version is the newest format of a stored message that this build reads and writes.

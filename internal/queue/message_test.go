@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/breakwater-dev/breakwater/internal/agent/header"
+	"github.com/breakwater-dev/breakwater/internal/header"
 )
 
 func fields(pairs ...string) (list header.List) {

@@ -4,7 +4,6 @@ import (
 	"time"
 
 	"github.com/breakwater-dev/breakwater/api/v1alpha1"
-	"github.com/breakwater-dev/breakwater/internal/agent/replay"
 	"github.com/breakwater-dev/breakwater/internal/agentconfig"
 	"github.com/breakwater-dev/breakwater/internal/classify"
 	"github.com/breakwater-dev/breakwater/internal/rule"
@@ -19,7 +18,7 @@ const (
 	maxStaticBytes = 128 << 10
 	maxCacheBytes  = 1 << 30
 	// maxBodyBytes is what all of an agent's replay buffers share.
-	maxBodyBytes = replay.SharedLimit
+	maxBodyBytes = agentconfig.MaxReplayBytes
 )
 
 var tiers = map[v1alpha1.Tier]v1alpha1.Rules{

@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/breakwater-dev/breakwater/internal/agent/header"
+	"github.com/breakwater-dev/breakwater/internal/header"
 )
 
 // answerTo applies a request's conditions and range to the entry, in the order of RFC

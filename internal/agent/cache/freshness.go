@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/breakwater-dev/breakwater/internal/agent/header"
+	"github.com/breakwater-dev/breakwater/internal/header"
 )
 
 // servableStale follows RFC 9111, sections 4.1 and 4.2.4.

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/breakwater-dev/breakwater/internal/agent/header"
+	"github.com/breakwater-dev/breakwater/internal/header"
 )
 
 type digest [sha256.Size]byte

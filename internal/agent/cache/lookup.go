@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/breakwater-dev/breakwater/internal/agent/block"
-	"github.com/breakwater-dev/breakwater/internal/agent/header"
+	"github.com/breakwater-dev/breakwater/internal/header"
 )
 
 // Request is a GET or a HEAD. Its Fields must stay as they are until it is answered.

@@ -7,7 +7,7 @@ import (
 	"hash/maphash"
 	"sync"
 
-	"github.com/breakwater-dev/breakwater/internal/agent/header"
+	"github.com/breakwater-dev/breakwater/internal/header"
 )
 
 // Answer is a stored response. Its members are shared and must not be changed.

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/breakwater-dev/breakwater/internal/agent/header"
+	"github.com/breakwater-dev/breakwater/internal/header"
 )
 
 // finding is what a response's head shows of a stored answer.

@@ -8,9 +8,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/breakwater-dev/breakwater/internal/agent/header"
 	"github.com/breakwater-dev/breakwater/internal/agentconfig"
 	"github.com/breakwater-dev/breakwater/internal/executor"
+	"github.com/breakwater-dev/breakwater/internal/header"
 	"github.com/breakwater-dev/breakwater/internal/outcome"
 	"github.com/breakwater-dev/breakwater/internal/rule"
 )

@@ -9,10 +9,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/breakwater-dev/breakwater/internal/agent/header"
 	"github.com/breakwater-dev/breakwater/internal/agent/outbox"
 	"github.com/breakwater-dev/breakwater/internal/agentconfig"
 	"github.com/breakwater-dev/breakwater/internal/executor"
+	"github.com/breakwater-dev/breakwater/internal/header"
 	"github.com/breakwater-dev/breakwater/internal/queue"
 )
 

@@ -6,10 +6,10 @@ import (
 	"net/http"
 
 	"github.com/breakwater-dev/breakwater/internal/agent/cache"
-	"github.com/breakwater-dev/breakwater/internal/agent/header"
 	"github.com/breakwater-dev/breakwater/internal/agent/outbox"
 	"github.com/breakwater-dev/breakwater/internal/classify"
 	"github.com/breakwater-dev/breakwater/internal/executor"
+	"github.com/breakwater-dev/breakwater/internal/header"
 	"github.com/breakwater-dev/breakwater/internal/outcome"
 )
 

@@ -9,8 +9,8 @@ import (
 	"golang.org/x/net/http2"
 
 	"github.com/breakwater-dev/breakwater/internal/agent/dependency"
-	"github.com/breakwater-dev/breakwater/internal/agent/header"
 	"github.com/breakwater-dev/breakwater/internal/executor"
+	"github.com/breakwater-dev/breakwater/internal/header"
 	"github.com/breakwater-dev/breakwater/internal/outcome"
 )
 

@@ -9,7 +9,7 @@ import (
 	"golang.org/x/net/http2"
 	"golang.org/x/net/http2/hpack"
 
-	"github.com/breakwater-dev/breakwater/internal/agent/header"
+	"github.com/breakwater-dev/breakwater/internal/header"
 )
 
 func encode(fields ...string) (block []byte) {

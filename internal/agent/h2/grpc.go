@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/breakwater-dev/breakwater/internal/agent/header"
+	"github.com/breakwater-dev/breakwater/internal/header"
 )
 
 // maxTimeoutDigits is what gRPC's grammar allows before the unit.

@@ -9,9 +9,9 @@ import (
 
 	"golang.org/x/net/http2"
 
-	"github.com/breakwater-dev/breakwater/internal/agent/header"
 	"github.com/breakwater-dev/breakwater/internal/agent/sock"
 	"github.com/breakwater-dev/breakwater/internal/agent/upstream"
+	"github.com/breakwater-dev/breakwater/internal/header"
 )
 
 // maxUntakenHeads bounds the interim responses that wait for a call's goroutine.

@@ -2,7 +2,7 @@ package h2
 
 import (
 	"github.com/breakwater-dev/breakwater/internal/agent/block"
-	"github.com/breakwater-dev/breakwater/internal/agent/header"
+	"github.com/breakwater-dev/breakwater/internal/header"
 )
 
 // pipe moves one body from a stream to another. The sender gets its window back

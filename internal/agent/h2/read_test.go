@@ -12,11 +12,11 @@ import (
 	"golang.org/x/net/http2/hpack"
 
 	"github.com/breakwater-dev/breakwater/internal/agent/dependency"
-	"github.com/breakwater-dev/breakwater/internal/agent/header"
 	"github.com/breakwater-dev/breakwater/internal/agent/resolve"
 	"github.com/breakwater-dev/breakwater/internal/agent/routing"
 	"github.com/breakwater-dev/breakwater/internal/agent/sock"
 	"github.com/breakwater-dev/breakwater/internal/agent/upstream"
+	"github.com/breakwater-dev/breakwater/internal/header"
 )
 
 // message returns the frames of a connection that carries one message with a body and trailers.

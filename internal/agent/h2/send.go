@@ -7,7 +7,7 @@ import (
 	"golang.org/x/net/http2"
 
 	"github.com/breakwater-dev/breakwater/internal/agent/block"
-	"github.com/breakwater-dev/breakwater/internal/agent/header"
+	"github.com/breakwater-dev/breakwater/internal/header"
 )
 
 // The methods in this file are for a call's goroutine, and take the lock themselves.

@@ -8,7 +8,7 @@ import (
 	"golang.org/x/net/http2"
 
 	"github.com/breakwater-dev/breakwater/internal/agent/block"
-	"github.com/breakwater-dev/breakwater/internal/agent/header"
+	"github.com/breakwater-dev/breakwater/internal/header"
 )
 
 var (

@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"github.com/breakwater-dev/breakwater/internal/agent/dependency"
-	"github.com/breakwater-dev/breakwater/internal/agent/http1/wire"
 	"github.com/breakwater-dev/breakwater/internal/agent/sock"
+	"github.com/breakwater-dev/breakwater/internal/wire"
 )
 
 // Collect implements dependency.Collector.

@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"github.com/breakwater-dev/breakwater/internal/agent/dependency"
-	"github.com/breakwater-dev/breakwater/internal/agent/header"
 	"github.com/breakwater-dev/breakwater/internal/agent/tcp"
+	"github.com/breakwater-dev/breakwater/internal/header"
 )
 
 // connect serves a CONNECT on the proxy port.

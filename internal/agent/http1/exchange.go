@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/breakwater-dev/breakwater/internal/agent/dependency"
-	"github.com/breakwater-dev/breakwater/internal/agent/http1/wire"
+	"github.com/breakwater-dev/breakwater/internal/wire"
 )
 
 // exchange is one request and its answer: the dependency.Exchange of HTTP/1.

@@ -7,9 +7,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/breakwater-dev/breakwater/internal/agent/header"
 	"github.com/breakwater-dev/breakwater/internal/agent/sock"
 	"github.com/breakwater-dev/breakwater/internal/agent/upstream"
+	"github.com/breakwater-dev/breakwater/internal/header"
 )
 
 // sweepEvery is how often expired connections are closed, while there are any.

@@ -15,12 +15,12 @@ import (
 	"sync/atomic"
 
 	"github.com/breakwater-dev/breakwater/internal/agent/dependency"
-	"github.com/breakwater-dev/breakwater/internal/agent/header"
-	"github.com/breakwater-dev/breakwater/internal/agent/http1/wire"
 	"github.com/breakwater-dev/breakwater/internal/agent/routing"
 	"github.com/breakwater-dev/breakwater/internal/agent/sock"
 	"github.com/breakwater-dev/breakwater/internal/agent/tcp"
 	"github.com/breakwater-dev/breakwater/internal/agent/upstream"
+	"github.com/breakwater-dev/breakwater/internal/header"
+	"github.com/breakwater-dev/breakwater/internal/wire"
 )
 
 // Server serves callers' connections, and pools those to their dependencies.

@@ -4,9 +4,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/breakwater-dev/breakwater/internal/agent/http1/wire"
 	"github.com/breakwater-dev/breakwater/internal/agent/replay"
 	"github.com/breakwater-dev/breakwater/internal/agent/sock"
+	"github.com/breakwater-dev/breakwater/internal/wire"
 )
 
 // maxWhole is the largest body that is sent in one write with its head, before

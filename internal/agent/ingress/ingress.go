@@ -10,11 +10,11 @@ import (
 	"github.com/breakwater-dev/breakwater/internal/agent/dependency"
 	"github.com/breakwater-dev/breakwater/internal/agent/h2"
 	"github.com/breakwater-dev/breakwater/internal/agent/http1"
-	"github.com/breakwater-dev/breakwater/internal/agent/http1/wire"
 	"github.com/breakwater-dev/breakwater/internal/agent/routing"
 	"github.com/breakwater-dev/breakwater/internal/agent/sock"
 	"github.com/breakwater-dev/breakwater/internal/agent/tcp"
 	"github.com/breakwater-dev/breakwater/internal/agent/upstream"
+	"github.com/breakwater-dev/breakwater/internal/wire"
 )
 
 // Handler serves callers' connections.

@@ -6,7 +6,7 @@ import (
 
 	"golang.org/x/net/http2"
 
-	"github.com/breakwater-dev/breakwater/internal/agent/http1/wire"
+	"github.com/breakwater-dev/breakwater/internal/wire"
 )
 
 var firstBytes = map[string]protocol{

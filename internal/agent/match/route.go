@@ -8,9 +8,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/breakwater-dev/breakwater/internal/agent/header"
 	"github.com/breakwater-dev/breakwater/internal/agentconfig"
 	"github.com/breakwater-dev/breakwater/internal/classify"
+	"github.com/breakwater-dev/breakwater/internal/header"
 )
 
 // Route returns the index of the first route that takes a request, or -1. target

@@ -8,11 +8,12 @@ import (
 	"sync/atomic"
 
 	"github.com/breakwater-dev/breakwater/internal/agent/block"
+	"github.com/breakwater-dev/breakwater/internal/agentconfig"
 )
 
 // SharedLimit bounds all the process's buffers together. A body that does not
 // fit is sent once, like one that is too large.
-const SharedLimit = 32 << 20
+const SharedLimit = agentconfig.MaxReplayBytes
 
 var shared atomic.Int64
 

@@ -4,10 +4,10 @@ package tcp
 
 import (
 	"github.com/breakwater-dev/breakwater/internal/agent/dependency"
-	"github.com/breakwater-dev/breakwater/internal/agent/header"
 	"github.com/breakwater-dev/breakwater/internal/agent/sock"
 	"github.com/breakwater-dev/breakwater/internal/agent/upstream"
 	"github.com/breakwater-dev/breakwater/internal/executor"
+	"github.com/breakwater-dev/breakwater/internal/header"
 	"github.com/breakwater-dev/breakwater/internal/outcome"
 )
 
