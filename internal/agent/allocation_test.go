@@ -90,8 +90,8 @@ func TestAllocationsOfAPromptCall(t *testing.T) {
 	}{
 		"HTTP/1":          {speaker: byLines, most: 2}, // one for each head
 		"HTTP/1 rejected": {speaker: byLines, rejected: true, most: 3},
-		"HTTP/2":          {speaker: byFrames, most: 6}, // each way a stream, a frame and its fields
-		"HTTP/2 rejected": {speaker: byFrames, rejected: true, most: 7},
+		"HTTP/2":          {speaker: byFrames, most: 8}, // a context, and each way a stream, a frame and its fields
+		"HTTP/2 rejected": {speaker: byFrames, rejected: true, most: 9},
 		"TCP":             {speaker: byLines, tcp: true, most: 0},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -1,6 +1,7 @@
 package executor
 
 import (
+	"context"
 	"math/rand/v2"
 	"slices"
 	"sync"
@@ -29,14 +30,14 @@ func (s *shop) become(workers int, work func(*rand.Rand) time.Duration) {
 	s.freeAt, s.work = make([]time.Time, workers), work
 }
 
-func (s *shop) Attempt(c *Call) outcome.Result {
+func (s *shop) Attempt(_ context.Context, a *Attempt) outcome.Result {
 	s.mu.Lock()
 	now := time.Now()
 	slices.SortFunc(s.freeAt, time.Time.Compare)
 	s.freeAt[0] = now.Add(max(0, s.freeAt[0].Sub(now)) + s.work(s.random))
 	done := s.freeAt[0]
 	s.mu.Unlock()
-	if deadline := c.Deadline(Awaiting, now); deadline.Passed(done) {
+	if deadline := a.Deadline(); deadline.Passed(done) {
 		time.Sleep(time.Until(deadline.At))
 		return deadline.Expired()
 	}

@@ -1,7 +1,7 @@
 package executor
 
 import (
-	"context"
+	"sync/atomic"
 	"time"
 
 	"github.com/breakwater-dev/breakwater/internal/breaker"
@@ -39,8 +39,8 @@ type Call struct {
 	excess    bool // observed, and beyond the bulkhead
 
 	began time.Time
-	// paused is how long the total timeout has stood still.
-	paused time.Duration
+	// paused is how many nanoseconds the total timeout has stood still. A hedge reads it.
+	paused atomic.Int64
 	// The dependency is judged on its wait from admission to answer.
 	waitingSince time.Time
 	waited       time.Duration
@@ -58,10 +58,8 @@ type Call struct {
 	skipped  Skip
 	hedged   Hedged
 
-	// Of the attempt under way.
-	race     context.Context
-	heldBack time.Duration
-	heldIn   Phase
+	// first spares most calls an allocation.
+	first Attempt
 
 	// unsized says that the answer's length is not known.
 	unsized bool
@@ -131,15 +129,6 @@ func (c *Call) BeginBody(sized bool) {
 // the wait for its answer goes on until the first of them.
 func (c *Call) BeginMessages(unary bool) {
 	c.unsized, c.awaitsMessage = true, unary
-}
-
-// FirstMessage says that a stream has delivered a message and goes on. That is its
-// success for the breakers, and frees its bulkhead place. Its timeouts still apply.
-func (c *Call) FirstMessage() {
-	c.awaitsMessage = false
-	if c.result.Outcome == outcome.Success && !c.ended {
-		c.settle(c.Now(), c.result)
-	}
 }
 
 // Finish is End for a call whose answer's body has arrived whole, if problem has

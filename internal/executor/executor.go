@@ -41,9 +41,9 @@ func DefaultLimits() Limits {
 
 // Work is a call as its protocol sees it.
 type Work interface {
-	// Attempt sends the request and waits for the answer to begin, within the
-	// deadlines that the call gives. The work keeps its last answer.
-	Attempt(*Call) outcome.Result
+	// Attempt sends the request and waits for the answer to begin. It reports what happens
+	// to the attempt, and returns when that expires or ctx ends. The work keeps its last answer.
+	Attempt(ctx context.Context, attempt *Attempt) outcome.Result
 	// Replayable reports whether another attempt could send the whole request.
 	// A true must hold until Retrying is called or Run returns.
 	Replayable() bool
@@ -75,8 +75,7 @@ func (e *Executor) Reconfigure(limits Limits) {
 // Bulkhead returns the executor's bulkhead.
 func (e *Executor) Bulkhead() *Bulkhead { return &e.bulkhead }
 
-// Run admits the call and attempts it. ctx stands for the caller, and is looked
-// at only while the call waits.
+// Run admits the call and attempts it. ctx ends when the caller leaves.
 //
 // If Run returns nil, work holds an answer, good or bad: consume it and then
 // End the call. When retries end on an attempt that had no answer, that is the

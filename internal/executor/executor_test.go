@@ -69,9 +69,9 @@ type script struct {
 	oversized bool
 }
 
-func (s *script) Attempt(c *Call) outcome.Result {
-	result := s.results[min(c.Attempts(), len(s.results))-1]
-	deadline := c.Deadline(Awaiting, time.Now())
+func (s *script) Attempt(_ context.Context, a *Attempt) outcome.Result {
+	result := s.results[min(a.Number(), len(s.results))-1]
+	deadline := a.Deadline()
 	if result == hang {
 		time.Sleep(time.Until(deadline.At))
 		return deadline.Expired()
@@ -229,11 +229,11 @@ func TestWhichDeadlineApplies(t *testing.T) {
 	} {
 		c := &Call{Timeouts: rule.Timeouts{Connect: time.Second, Response: 2 * time.Second, Total: 5 * time.Second, Idle: time.Minute, TotalIncludesBodies: test.absolute}}
 		_ = newExecutor(classicPolicy()).Run(t.Context(), c, results(success))
-		c.Uploaded(test.uploaded)
+		c.excuse(test.uploaded)
 		if test.established {
 			c.Establish()
 		}
-		if got := c.Deadline(test.phase, time.Now().Add(test.at)).Limit; got != test.want {
+		if got := c.deadline(test.phase, time.Now().Add(test.at)).Limit; got != test.want {
 			t.Errorf("%s: the limit is %q, want %q", test.name, got, test.want)
 		}
 	}

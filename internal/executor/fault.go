@@ -17,24 +17,18 @@ func (c *Call) Strikes(fault *rule.Fault) bool {
 }
 
 // HoldBack waits for delay as if the dependency were that slow in the phase, whose
-// deadline then comes sooner by as much. ctx stands for the caller. The attempt is
-// over if the result has an Err.
-func (c *Call) HoldBack(ctx context.Context, phase Phase, delay time.Duration) (result outcome.Result) {
-	var outrun <-chan struct{}
-	if c.race != nil {
-		outrun = c.race.Done()
-	}
-	deadline := c.Deadline(phase, time.Now())
+// deadline then comes sooner by as much. The attempt is over if the result has an Err.
+func (a *Attempt) HoldBack(ctx context.Context, phase Phase, delay time.Duration) (result outcome.Result) {
+	deadline := a.call.deadline(phase, time.Now())
 	select {
 	case <-time.After(delay):
-		c.heldBack, c.heldIn = delay, phase
+		a.heldBack, a.heldIn = delay, phase
+		a.enter(a.phase, time.Now())
 		return outcome.Result{}
 	case <-deadline.Timer():
 		result = deadline.Expired()
 	case <-ctx.Done():
 		result = outcome.Abandoned(ctx.Err())
-	case <-outrun:
-		result = outcome.Abandoned(context.Canceled)
 	}
 	result.Unsent = phase == Connecting
 	return result

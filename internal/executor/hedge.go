@@ -36,34 +36,20 @@ const (
 )
 
 // Hedger is Work whose request can be under way twice. No other Work is hedged.
-// Both attempts must return soon after the call's Race has ended.
 type Hedger interface {
 	Work
-	// Hedgeable is asked before the first attempt, and says whether Rival is worth asking.
+	// Hedgeable is asked before the first attempt, and says whether a hedge may follow.
 	Hedgeable() bool
-	// Rival returns the second attempt, or nil if the request cannot be sent again
-	// now. It is called on another goroutine, while the first is under way.
-	Rival() Rival
+	// PrepareHedge reports whether the request can be sent again now. It and the hedge's
+	// Attempt are called on another goroutine, while the first attempt is under way.
+	PrepareHedge() bool
+	// SettleHedge follows a PrepareHedge that reported true, on the call's goroutine and
+	// once no attempt is under way. If the hedge has won, its answer becomes the Work's.
+	SettleHedge(won bool)
 }
 
-// Rival is the second attempt of a hedged call.
-type Rival interface {
-	// Attempt is as in Work, and is called once at most.
-	Attempt(*Call) outcome.Result
-	// Settle is called on the call's goroutine, once no attempt is under way. If
-	// the rival has won, its answer becomes the Work's.
-	Settle(won bool)
-}
-
-// errRivalWon ends a race in favour of the second attempt.
-var errRivalWon = errors.New("the hedge was answered first")
-
-// Race returns a context that ends when another attempt has made this one
-// needless, or nil unless the attempt is part of a hedge.
-func (c *Call) Race() context.Context { return c.race }
-
-// Outrun reports whether the attempt's Race has ended.
-func (c *Call) Outrun() bool { return c.race != nil && c.race.Err() != nil }
+// errHedgeWon ends a race in favour of the second attempt.
+var errHedgeWon = errors.New("the hedge was answered first")
 
 // Hedged returns what became of the call's hedge, or "" if none was due.
 func (c *Call) Hedged() Hedged { return c.hedged }
@@ -72,13 +58,13 @@ func (c *Call) Hedged() Hedged { return c.hedged }
 func (c *Call) hedgedAttempt(ctx context.Context, work Work) (result outcome.Result) {
 	hedger, ok := work.(Hedger)
 	if !ok || !c.Idempotent || c.permit.Probe() || !hedger.Hedgeable() {
-		return work.Attempt(c)
+		return c.first.run(ctx, work)
 	}
 	delay := c.Hedge.delay()
 	if delay > 0 && c.Mode == Enforce {
 		result = c.runRace(ctx, hedger, delay)
 	} else {
-		result = work.Attempt(c)
+		result = c.first.run(ctx, work)
 	}
 	waited := time.Since(c.waitingSince)
 	if c.Mode == Observe && delay > 0 && waited > delay {
@@ -92,14 +78,13 @@ func (c *Call) hedgedAttempt(ctx context.Context, work Work) (result outcome.Res
 	return result
 }
 
-// challenge is the second attempt's side of a race.
-type challenge struct {
-	call   Call
-	rival  Rival
-	made   bool
-	result outcome.Result
-	// asked is closed when rival and made are final, and done when all is.
-	asked, done chan struct{}
+// hedgeRun is the second attempt's side of a race.
+type hedgeRun struct {
+	attempt        Attempt
+	prepared, made bool
+	result         outcome.Result
+	// decided is closed when prepared and made are final, and done when all is.
+	decided, done chan struct{}
 }
 
 // runRace makes the first attempt on this goroutine, and the second on a timer's.
@@ -107,40 +92,39 @@ type challenge struct {
 // only a success, so that a hedge to a bad pod costs nothing. A Contested result
 // never cuts the other attempt short.
 func (c *Call) runRace(ctx context.Context, work Hedger, delay time.Duration) outcome.Result {
-	race, decide := context.WithCancelCause(context.Background())
-	defer decide(nil)
-	c.race = race
-	defer func() { c.race = nil }()
-	second := &challenge{call: *c, asked: make(chan struct{}), done: make(chan struct{})}
+	race, finish := context.WithCancelCause(ctx)
+	defer finish(nil)
+	second := &hedgeRun{decided: make(chan struct{}), done: make(chan struct{})}
 	timer := time.AfterFunc(delay, func() {
 		defer close(second.done)
-		if second.run(work); second.made && second.result.Outcome == outcome.Success && !second.result.Contested {
-			decide(errRivalWon)
+		second.run(race, c, work)
+		if second.made && second.result.Outcome == outcome.Success && !second.result.Contested {
+			finish(errHedgeWon)
 		}
 	})
 
-	result := work.Attempt(c)
+	c.first.raced = true
+	result := c.first.run(race, work)
 	if timer.Stop() {
 		return result
 	}
-	<-second.asked
-	// With no second attempt the request may still be arriving, and ctx must be left alone.
+	<-second.decided
 	if second.made && (result.Retryable || result.Contested) {
-		select {
-		case <-second.done:
-		case <-ctx.Done():
+		<-second.done
+		if ctx.Err() != nil {
 			result = outcome.Abandoned(ctx.Err())
 		}
 	}
-	decide(nil)
+	finish(nil)
 	<-second.done
-	if second.rival == nil {
+	if !second.prepared {
 		return result
 	}
 
 	onlyAnswer := second.made && result.Retryable && result.Err != nil && second.result.Err == nil && !second.result.Contested
-	won := errors.Is(context.Cause(race), errRivalWon) || onlyAnswer
-	second.rival.Settle(won)
+	won := errors.Is(context.Cause(race), errHedgeWon) || onlyAnswer
+	second.attempt.hedge = false // it is no longer beside another
+	work.SettleHedge(won)
 	if !second.made {
 		c.hedged = HedgeUnpaid
 		return result
@@ -153,14 +137,12 @@ func (c *Call) runRace(ctx context.Context, work Hedger, delay time.Duration) ou
 	return result
 }
 
-func (s *challenge) run(work Hedger) {
-	c := &s.call
-	if !c.permit.Restricted() && !c.Outrun() {
-		s.rival = work.Rival()
-		s.made = s.rival != nil && c.executor.budget.withdraw(time.Now())
-	}
-	if close(s.asked); s.made {
-		c.attempts++
-		s.result = s.rival.Attempt(c)
+func (h *hedgeRun) run(race context.Context, c *Call, work Hedger) {
+	h.prepared = !c.permit.Restricted() && race.Err() == nil && work.PrepareHedge()
+	h.made = h.prepared && c.executor.budget.withdraw(time.Now())
+	close(h.decided)
+	if h.made {
+		h.attempt.raced, h.attempt.hedge = true, true
+		h.result = c.begin(&h.attempt, 2, time.Now()).run(race, work)
 	}
 }

@@ -1,7 +1,6 @@
 package executor
 
 import (
-	"cmp"
 	"context"
 	"math/rand/v2"
 	"testing"
@@ -12,17 +11,17 @@ import (
 	"github.com/breakwater-dev/breakwater/internal/rule"
 )
 
-// step is an attempt that ends so, unless it is outrun.
+// step is an attempt that ends so, unless it is cut off.
 type step struct {
 	takes  time.Duration
 	result outcome.Result
 }
 
-func (s step) Attempt(c *Call) outcome.Result {
+func (s step) take(ctx context.Context) outcome.Result {
 	select {
 	case <-time.After(s.takes):
 		return s.result
-	case <-cmp.Or(c.Race(), context.Background()).Done():
+	case <-ctx.Done():
 		return outcome.Abandoned(nil)
 	}
 }
@@ -31,32 +30,23 @@ func (s step) Attempt(c *Call) outcome.Result {
 type duel struct {
 	script
 	first, second step
-	unforkable    bool
+	notAtHand     bool
 	settled       []bool
 }
 
-func (d *duel) Attempt(c *Call) outcome.Result {
-	if c.Attempts() > 1 {
+func (d *duel) Attempt(ctx context.Context, a *Attempt) outcome.Result {
+	switch {
+	case a.Hedge():
+		return d.second.take(ctx)
+	case a.Number() > 1:
 		return success
 	}
-	return d.first.Attempt(c)
+	return d.first.take(ctx)
 }
 
-func (*duel) Hedgeable() bool { return true }
-
-func (d *duel) Rival() Rival {
-	if d.unforkable {
-		return nil
-	}
-	return duelRival{d.second, d}
-}
-
-type duelRival struct {
-	step
-	of *duel
-}
-
-func (r duelRival) Settle(won bool) { r.of.settled = append(r.of.settled, won) }
+func (*duel) Hedgeable() bool        { return true }
+func (d *duel) PrepareHedge() bool   { return !d.notAtHand }
+func (d *duel) SettleHedge(won bool) { d.settled = append(d.settled, won) }
 
 func TestWhichAttemptOfAHedgedCallWins(t *testing.T) {
 	const ms = time.Millisecond
@@ -79,7 +69,7 @@ func TestWhichAttemptOfAHedgedCallWins(t *testing.T) {
 		{name: "only the hedge answers", work: duel{first: step{55 * ms, reset}, second: step{10 * ms, failure}}, hedged: HedgeWon, attempts: 2, took: 60 * ms, outcome: outcome.Failure},
 		{name: "both fail, and a retry follows", work: duel{first: step{55 * ms, busy}, second: step{10 * ms, reset}}, hedged: HedgeLost, attempts: 3, took: 260 * ms, outcome: outcome.Success},
 		{name: "a failure before the delay", work: duel{first: step{ms, busy}}, attempts: 2, took: 101 * ms, outcome: outcome.Success},
-		{name: "a body that is not at hand", work: duel{first: slow, unforkable: true}, attempts: 1, took: 1000 * ms, outcome: outcome.Success},
+		{name: "a body that is not at hand", work: duel{first: slow, notAtHand: true}, attempts: 1, took: 1000 * ms, outcome: outcome.Success},
 		{name: "a write", work: duel{first: slow}, edit: func(c *Call, _ *Policy) { write(c) }, attempts: 1, took: 1000 * ms, outcome: outcome.Success},
 		{name: "no budget", work: duel{first: slow}, edit: func(_ *Call, c *Policy) { c.Budget = rule.Budget{} }, hedged: HedgeUnpaid, attempts: 1, took: 1000 * ms, outcome: outcome.Success},
 		{name: "observed", work: duel{first: slow}, edit: func(_ *Call, c *Policy) { c.Mode = Observe }, hedged: HedgeWithheld, attempts: 1, took: 1000 * ms, outcome: outcome.Success},
@@ -95,9 +85,9 @@ func TestWhichAttemptOfAHedgedCallWins(t *testing.T) {
 				if err != nil || c.Hedged() != test.hedged || c.Attempts() != test.attempts || c.Duration() != test.took || c.Result().Outcome != test.outcome {
 					t.Errorf("error %v, hedge %q, %d attempts in %v, %v", err, c.Hedged(), c.Attempts(), c.Duration(), c.Result().Outcome)
 				}
-				forked := test.hedged != "" && test.hedged != HedgeWithheld
-				if settled := test.work.settled; forked != (len(settled) == 1) || forked && settled[0] != (test.hedged == HedgeWon) {
-					t.Errorf("the rival was settled as %v", settled)
+				prepared := test.hedged != "" && test.hedged != HedgeWithheld
+				if settled := test.work.settled; prepared != (len(settled) == 1) || prepared && settled[0] != (test.hedged == HedgeWon) {
+					t.Errorf("the hedge was settled as %v", settled)
 				}
 			})
 		})

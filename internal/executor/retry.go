@@ -51,14 +51,27 @@ func (c *Call) retryGate() *operation.RetryGate {
 }
 
 func (c *Call) attemptOnce(ctx context.Context, work Work) {
-	c.attempts, c.heldBack = c.attempts+1, 0
-	if c.attempts == 1 && c.Mode != Bypass && (c.Hedge != nil || c.executor.bulkhead.adapts.Load()) {
+	c.attempts++
+	if c.attempts == 1 {
 		c.result = c.firstAttempt(ctx, work)
 	} else {
-		c.result = work.Attempt(c)
+		c.result = c.begin(new(Attempt), c.attempts, c.attemptSince).run(ctx, work)
 	}
 	c.sent = c.sent || !c.result.Unsent
 	c.answered = c.answered || c.result.Err == nil
+}
+
+// begin makes a the call's attempt of that number.
+func (c *Call) begin(a *Attempt, number int, now time.Time) *Attempt {
+	a.call, a.number = c, number
+	a.enter(Awaiting, now)
+	return a
+}
+
+func (a *Attempt) run(ctx context.Context, work Work) outcome.Result {
+	result := work.Attempt(ctx, a)
+	a.end()
+	return result
 }
 
 // retry follows a first attempt that another might improve on. It reports whether it
@@ -100,16 +113,16 @@ func (c *Call) retry(ctx context.Context, work Work, gate *operation.RetryGate) 
 // firstAttempt is the one that may be hedged, and that stands for the
 // dependency's latency, since later ones depend on what went before.
 func (c *Call) firstAttempt(ctx context.Context, work Work) (result outcome.Result) {
-	bulkhead := &c.executor.bulkhead
+	first, bulkhead := c.begin(&c.first, 1, c.attemptSince), &c.executor.bulkhead
 	var measured *round
-	adapts := bulkhead.adapts.Load() && !c.LongPoll
+	adapts := bulkhead.adapts.Load() && !c.LongPoll && c.Mode != Bypass
 	if adapts {
 		measured = bulkhead.joinRound(c.waitingSince)
 	}
-	if c.Hedge != nil {
+	if c.Hedge != nil && c.Mode != Bypass {
 		result = c.hedgedAttempt(ctx, work)
 	} else {
-		result = work.Attempt(c)
+		result = first.run(ctx, work)
 	}
 	if adapts {
 		bulkhead.leaveRound(measured, result, time.Since(c.waitingSince))

@@ -78,20 +78,12 @@ func (d Deadline) Expired() outcome.Result {
 	}
 }
 
-// ExpiredByCaller is Expired for a wait in which the caller was the silent one: it
-// sent no more of its body, or did not read the answer.
-func (d Deadline) ExpiredByCaller() outcome.Result {
-	result := d.Expired()
-	result.Outcome = outcome.Neutral
-	return result
-}
-
-// Deadline returns when the wait of the given phase must end. since is when
+// deadline returns when the wait of the given phase must end. since is when
 // the phase began or, in a body, when the last bytes moved.
 //
 // Calls that are not enforced have no deadlines. An observed call notes, when
 // it next asks or when it ends, that the one it would have had is past.
-func (c *Call) Deadline(phase Phase, since time.Time) Deadline {
+func (c *Call) deadline(phase Phase, since time.Time) Deadline {
 	switch c.Mode {
 	case Enforce:
 		return c.RuleDeadline(phase, since)
@@ -103,12 +95,9 @@ func (c *Call) Deadline(phase Phase, since time.Time) Deadline {
 	return Deadline{}
 }
 
-// RuleDeadline is Deadline as the rules have it, enforced or not.
+// RuleDeadline is the deadline of a wait as the rules have it, enforced or not.
 func (c *Call) RuleDeadline(phase Phase, since time.Time) (d Deadline) {
 	t := &c.Timeouts
-	if c.heldBack > 0 && phase == c.heldIn {
-		since = since.Add(-c.heldBack)
-	}
 	length, limit, withTotal := t.Idle, outcome.LimitIdle, t.TotalIncludesBodies
 	switch {
 	case phase == Querying:
@@ -138,7 +127,7 @@ func (c *Call) bound(d *Deadline, withTotal bool) {
 		d.At, d.Limit, d.Length = at, outcome.LimitCaller, at.Sub(c.began).Round(time.Millisecond)
 	}
 	if total := c.Timeouts.Total; withTotal && total > 0 {
-		if at := c.began.Add(total).Add(c.paused); d.At.IsZero() || !at.After(d.At) {
+		if at := c.began.Add(total).Add(time.Duration(c.paused.Load())); d.At.IsZero() || !at.After(d.At) {
 			d.At, d.Limit, d.Length = at, outcome.LimitTotal, total
 		}
 	}
@@ -172,13 +161,12 @@ func NotAttempted(err error) outcome.Result {
 	return result
 }
 
-// Uploaded records that the request's body took d to send. That is the
-// caller's time and not the dependency's.
-func (c *Call) Uploaded(d time.Duration) {
+// excuse records that a body took d to move. That is not the dependency's silence.
+func (c *Call) excuse(d time.Duration) {
 	c.waitingSince = c.waitingSince.Add(d)
 	c.attemptSince = c.attemptSince.Add(d)
 	if !c.Timeouts.TotalIncludesBodies {
-		c.paused += d
+		c.paused.Add(int64(d))
 	}
 }
 

@@ -1,23 +1,15 @@
 package header
 
 import (
-	"encoding/binary"
+	"strings"
 
 	"golang.org/x/net/http/httpguts"
 )
 
-// ValidValue is httpguts.ValidHeaderFieldValue, which it spares all text that has
-// no control character, eight bytes at a time.
+// ValidValue reports whether a value is safe to pass on. Recipients disagree on NUL, CR and
+// LF, and may keep any other control character (RFC 9110, section 5.5).
 func ValidValue(value string) bool {
-	const ones, highs = 0x0101010101010101, 0x8080808080808080
-	for ; len(value) >= 8; value = value[8:] {
-		// Subtraction borrows into the high bit of a byte that is below a space, or DEL.
-		word := binary.LittleEndian.Uint64([]byte(value[:8]))
-		if ((word-' '*ones)|((word^0x7f*ones)-ones))&^word&highs != 0 {
-			break
-		}
-	}
-	return httpguts.ValidHeaderFieldValue(value)
+	return strings.IndexByte(value, 0) < 0 && strings.IndexByte(value, '\r') < 0 && strings.IndexByte(value, '\n') < 0
 }
 
 var lowerCaseToken = func() (allowed [256]bool) {

@@ -189,7 +189,7 @@ func (b *Body) stepTrailer(c byte) bool {
 	return true
 }
 
-func text(c byte) bool { return c == '\t' || c >= ' ' && c != 0x7f }
+func text(c byte) bool { return c != 0 && c != '\n' }
 
 func hexDigit(c byte) int64 {
 	switch lower := c | 0x20; {

@@ -31,7 +31,7 @@ func (h *Head) parseFields(text string, strict bool) (f framing, err error) {
 			return f, err
 		}
 		if line[0] == ' ' || line[0] == '\t' {
-			if strict || !foldable || !httpguts.ValidHeaderFieldValue(line) {
+			if strict || !foldable || !header.ValidValue(line) {
 				return f, errFolded
 			}
 			// Its own field, so that a long fold costs no more than its length.
@@ -39,8 +39,12 @@ func (h *Head) parseFields(text string, strict bool) (f framing, err error) {
 			continue
 		}
 		name, value, ok := strings.Cut(line, ":")
-		if !ok || !header.ValidValue(value) || !httpguts.ValidHeaderFieldName(name) && (strict || !harmless(name)) {
-			return f, errField
+		if !ok || !header.ValidValue(value) || !httpguts.ValidHeaderFieldName(name) {
+			if strict || !harmless(line) {
+				return f, errField
+			}
+			foldable = false
+			continue
 		}
 		value = header.Trim(value)
 		h.Fields = h.Fields.With(name, value)
@@ -52,13 +56,19 @@ func (h *Head) parseFields(text string, strict bool) (f framing, err error) {
 	}
 }
 
-// harmless reports whether a name is invalid only for its spaces, which clients
-// put up with, and could not be taken for one that bears on framing.
-func harmless(name string) bool {
-	var f framing
-	name = strings.ReplaceAll(name, " ", "")
-	frames, _ := f.note(name, "")
-	return !frames && httpguts.ValidHeaderFieldName(name)
+// harmless reports whether no client could take a part of a line that is no valid field for
+// one that bears on framing, or for the end of the head.
+func harmless(line string) bool {
+	if strings.HasPrefix(line, "\r") || strings.HasSuffix(line, "\r") || strings.Contains(line, "\r\r") {
+		return false
+	}
+	letters := strings.Map(func(r rune) rune {
+		if lower := r | 0x20; lower >= 'a' && lower <= 'z' {
+			return lower
+		}
+		return -1
+	}, line)
+	return !strings.Contains(letters, "contentlength") && !strings.Contains(letters, "transferencoding") && !strings.HasPrefix(letters, "connection")
 }
 
 // note takes in a field, and reports whether it bears on framing.

@@ -70,6 +70,8 @@ type Request struct {
 type Response struct {
 	Head
 	Status int
+	// Stray finds the end of a body that is announced though the status allows none.
+	Stray Body
 }
 
 // Parse reads a complete head, as HeadLength found it.
@@ -105,14 +107,15 @@ func (r *Request) Parse(raw string) error {
 }
 
 // Parse reads a complete head, as HeadLength found it, in answer to method.
-// It is as lenient as clients are: bare LFs and folded lines pass.
+// It is as lenient as clients are: bare LFs, folded lines and lines that are no field pass,
+// unless they could be taken to frame the message.
 func (r *Response) Parse(raw, method string) error {
 	*r = Response{Head: Head{Raw: raw, Fields: r.Fields[:0]}}
 	line, rest, _ := cutLine(raw, false)
 	version, line, _ := strings.Cut(line, " ")
-	code, reason, _ := strings.Cut(line, " ")
+	code, reason, _ := strings.Cut(strings.TrimLeft(line, " "), " ")
 	status, err := strconv.ParseUint(code, 10, 16)
-	if err != nil || len(code) != 3 || status < 100 || !r.parseVersion(version) || !httpguts.ValidHeaderFieldValue(reason) {
+	if err != nil || len(code) != 3 || status < 100 || !r.parseVersion(version) || !header.ValidValue(reason) {
 		return errStatusLine
 	}
 	r.Status = int(status)
@@ -122,11 +125,14 @@ func (r *Response) Parse(raw, method string) error {
 		return err
 	case r.Tunnel(method):
 		r.Persistent = false
-	case method == "HEAD" || status < 200 || status == 204 || status == 304:
-	case f.codings > 0 && r.http10:
-		return errTransferEncoding
+	case method == "HEAD" || status < 200:
+	case (status == 204 || status == 304) && f.chunked:
+		r.Stray = Body{state: chunkSize}
+	case status == 204:
+		r.Stray = sized(f.length)
+	case status == 304: // its length is that of the response which the caller has
 	case f.chunked:
-		r.Body, r.Persistent = Body{state: chunkSize}, r.Persistent && !f.sized
+		r.Body, r.Persistent = Body{state: chunkSize}, r.Persistent && !f.sized && !r.http10
 	case f.sized && f.codings == 0:
 		r.Body = sized(f.length)
 	default:

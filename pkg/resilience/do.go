@@ -29,7 +29,7 @@ const (
 // An error counts against the breaker unless it is marked with Answered, or ctx
 // has ended before the call was overdue. Do's own errors, and those of attempt that count, are an *Error.
 func Do[T any](ctx context.Context, guard *Guard, repeat Repeat, attempt func(context.Context) (T, error)) (T, error) {
-	work := &function[T]{ctx: ctx, attempt: attempt}
+	work := &function[T]{attempt: attempt}
 	call := &work.call
 	guard.executor.Prepare(ctx, call, breaker.Subject{Operation: guard.operation}, bool(repeat))
 	if err := guard.executor.Run(ctx, call, work); err != nil {
@@ -64,18 +64,18 @@ func mark(err error, notSent bool) error {
 // function is the executor.Work of Do.
 type function[T any] struct {
 	call    executor.Call
-	ctx     context.Context
 	attempt func(context.Context) (T, error)
 	value   T
 	err     error
 }
 
-func (f *function[T]) Attempt(call *executor.Call) Result {
-	if err := call.GaveUp(f.ctx); err != nil {
+func (f *function[T]) Attempt(caller context.Context, attempt *executor.Attempt) Result {
+	call := &f.call
+	if err := call.GaveUp(caller); err != nil {
 		return executor.NotAttempted(err)
 	}
-	deadline := call.Deadline(executor.Awaiting, call.Now())
-	ctx, cancel := deadline.Context(f.ctx)
+	deadline := attempt.Deadline()
+	ctx, cancel := deadline.Context(caller)
 	defer cancel()
 	f.value, f.err = f.attempt(ctx)
 	if f.err == nil {
@@ -93,7 +93,7 @@ func (f *function[T]) Attempt(call *executor.Call) Result {
 	network, _ := errors.AsType[*net.OpError](f.err)
 	dialling := network != nil && network.Op == "dial"
 	switch {
-	case call.GaveUp(f.ctx) != nil:
+	case call.GaveUp(caller) != nil:
 		result = outcome.Abandoned(nil)
 	case deadline.Passed(call.Now()): // a socket's timer for it may fire before ctx's
 		result = deadline.Expired()

@@ -67,6 +67,7 @@ func TestFailoverTakesAWriteOnlyIfItWasNeverSent(t *testing.T) {
 		backup.WantCalls(1)
 
 		primary.Close()
+		c = a.Caller(protocol) // whose write cannot cross the close
 		c.Do(upload(c, "POST", size, true)).WantStatus(200).WantHeader(degraded, "failover").WantBody(rig.Digest(rig.Payload(size)))
 		a.AwaitMetric(fallbacks("failover"), 2)
 	})

@@ -63,10 +63,10 @@ func TestRefusedStreamIsRetriedWhateverItsMethodAndSize(t *testing.T) {
 	}
 }
 
-func TestUpstreamsGOAWAYLetsItsCallsFinishAndIsHiddenFromTheCaller(t *testing.T) {
+func TestASharedConnectionsGOAWAYLetsItsCallsFinishAndIsHiddenFromTheCaller(t *testing.T) {
 	t.Parallel()
 	up := serveFrames(t)
-	caller := dialFrames(t, rig.Protect(t, up.Port).Local)
+	caller := dialFrames(t, rig.Protect(t, up.Port, pooled).Local)
 	first := caller.stream(1).sendHead(last, getFields...)
 	draining := up.next()
 	draining.peer.goAway(draining.id)

@@ -192,6 +192,7 @@ func TestAWriteIsNotRefusedBecauseOfItsOwnHedge(t *testing.T) {
 			}
 		}
 		refuse(1, 409, reply(402, "declined")).WantStatus(402)
+		c.Transport.CloseIdleConnections() // a used one would be closed with the server's, and Go would send the write again
 		refuse(1, 409, hangUp).WantFailure(rig.UpstreamReset, rig.MaybeSent)
 	})
 }

@@ -83,10 +83,17 @@ func TestResetIsRetriedOnlyForReads(t *testing.T) {
 		c := rig.Protect(t, up.Port, quickRetry).Caller(protocol)
 
 		c.Get("/").WantStatus(200).WantHeader(attempts, "2")
-		// This one takes the pooled connection, where a proxy may take a reset
+		// This one takes a used connection, where a proxy may take a reset
 		// for an idle close and send the write again.
-		c.Post("/").WantFailure(rig.UpstreamReset, rig.MaybeSent).WantHeader(retrySkipped, "not-idempotent")
+		if lost := c.Post("/"); protocol == rig.H2C {
+			lost.WantFailure(rig.UpstreamReset, rig.MaybeSent).WantHeader(retrySkipped, "not-idempotent")
+		} else if lost.Err == nil {
+			t.Errorf("the caller's connection was not closed with the server's: status %d", lost.Status)
+		}
 		up.WantCalls(3)
+		c.Transport.CloseIdleConnections()
+		c.Post("/").WantFailure(rig.UpstreamReset, rig.MaybeSent).WantHeader(retrySkipped, "not-idempotent")
+		up.WantCalls(4)
 	})
 }
 

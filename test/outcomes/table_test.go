@@ -70,6 +70,7 @@ var (
 	doHasNoBody     = exception{do, "Do does not see a request's body", nil}
 	doHasNoStreams  = exception{do, "a function has one result", nil}
 	doHasNoThrottle = exception{do, "a function cannot ask for a delay, or be neutral", nil}
+	channelNotReady = exception{agentGRPC, "the channel is not ready, so no call reaches the agent", nil}
 	grpcHasNo1xx    = exception{anyGRPC, "gRPC has no interim responses", nil}
 )
 
@@ -123,12 +124,13 @@ var table = []row{
 	// Connections
 	{
 		name: "refused dial for a write", before: stopServer, call: call{write: true},
-		want: result{ending: failed(resilience.ConnectFailed), attempts: 3, verdict: failure},
+		want:   result{ending: failed(resilience.ConnectFailed), attempts: 3, verdict: failure},
+		except: []exception{channelNotReady},
 	},
 	{
 		name: "refused dial for a stream", before: stopServer, call: call{write: true, stream: true},
 		want:   result{ending: failed(resilience.ConnectFailed), attempts: 3, verdict: failure},
-		except: []exception{doHasNoStreams},
+		except: []exception{doHasNoStreams, channelNotReady},
 	},
 	{
 		name: "reset before the answer", server: dropsConnections, want: result{ending: failed(resilience.UpstreamReset), attempts: 3, verdict: failure},

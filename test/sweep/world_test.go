@@ -223,8 +223,8 @@ type leg struct {
 
 var sorting = classify.Default()
 
-func (l *leg) Attempt(call *executor.Call) outcome.Result {
-	deadline := call.Deadline(executor.Awaiting, time.Now())
+func (l *leg) Attempt(_ context.Context, attempt *executor.Attempt) outcome.Result {
+	deadline := attempt.Deadline()
 	gone, _ := l.ctx.Deadline()
 	var status int
 	if len(l.hops) > 0 {

@@ -1,7 +1,6 @@
 package dependency
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"math"
@@ -114,7 +113,10 @@ func (l *leg) word(err *outcome.Error, retryAfter int, marks header.List, sent b
 // BrokenStatus returns the trailers for a gRPC call that err has cut short.
 // Where the rules do not act, they say only what a client would have concluded.
 func (c *Call) BrokenStatus(err *outcome.Error) header.List {
-	l := cmp.Or(c.answeredBy, &c.primary)
+	l := &c.primary
+	if c.answer != nil {
+		l = c.answer.leg
+	}
 	if p := l.problem(err); l.Enforced() {
 		return append(p.fields(true), p.grpcStatus()...)
 	}
@@ -187,8 +189,8 @@ func (l *leg) marks(degraded executor.Fallback) header.List {
 	if l.Attempts() > 1 {
 		fields = fields.With(fieldAttempts, strconv.Itoa(l.Attempts()))
 	}
-	if l.struck != "" {
-		fields = fields.With(fieldFault, string(l.struck))
+	if l.last != nil && l.last.struck != "" {
+		fields = fields.With(fieldFault, string(l.last.struck))
 	}
 	if l.Skipped() != "" {
 		fields = fields.With(fieldRetrySkipped, string(l.Skipped()))

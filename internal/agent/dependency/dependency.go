@@ -14,6 +14,7 @@ import (
 
 	"github.com/breakwater-dev/breakwater/internal/agent/balance"
 	"github.com/breakwater-dev/breakwater/internal/agent/cache"
+	"github.com/breakwater-dev/breakwater/internal/agent/observe"
 	"github.com/breakwater-dev/breakwater/internal/agent/outbox"
 	"github.com/breakwater-dev/breakwater/internal/agent/upstream"
 	"github.com/breakwater-dev/breakwater/internal/agentconfig"
@@ -116,9 +117,9 @@ func (d *Dependency) Configure(spec agentconfig.Dependency, observe bool) {
 }
 
 // configure runs again when an override ends.
-func (d *Dependency) configure(spec agentconfig.Dependency, observe bool) {
+func (d *Dependency) configure(spec agentconfig.Dependency, observed bool) {
 	old, now := d.config.Load(), time.Now()
-	c := &config{spec: spec, observe: observe, endpoint: Endpoint(spec.Target, spec.TLS, old.endpoint)}
+	c := &config{spec: spec, observe: observed, endpoint: Endpoint(spec.Target, spec.TLS, old.endpoint)}
 	c.failovers = d.configureFailovers(c, old)
 	d.configureGuidance(c, old)
 	c.outbox = d.configureOutbox(c, old)
@@ -135,6 +136,7 @@ func (d *Dependency) configure(spec agentconfig.Dependency, observe bool) {
 		} else {
 			r.counters = d.env.Metrics.Route(d.policy, d.name, r.Name)
 		}
+		r.observer = observe.All{r.counters, events{d, r}}
 		d.configureBreakers(c, r, earlier[r.Name], now)
 		delete(earlier, r.Name)
 		if target := r.Rules.Fallback.Failover; target != nil {
@@ -152,7 +154,7 @@ func (d *Dependency) configure(spec agentconfig.Dependency, observe bool) {
 		dropped.counters.Forget()
 	}
 
-	if observe != old.observe || spec.TCP != old.spec.TCP {
+	if observed != old.observe || spec.TCP != old.spec.TCP {
 		d.seen.Store(0)
 	}
 	d.cache.Resize(cacheBytes)

@@ -7,7 +7,6 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"net/http"
 	"net/netip"
 	"sync/atomic"
 	"time"
@@ -15,8 +14,8 @@ import (
 	"github.com/breakwater-dev/breakwater/internal/agent/cache"
 	"github.com/breakwater-dev/breakwater/internal/agent/metrics"
 	"github.com/breakwater-dev/breakwater/internal/agent/outbox"
+	"github.com/breakwater-dev/breakwater/internal/agent/replay"
 	"github.com/breakwater-dev/breakwater/internal/agent/upstream"
-	"github.com/breakwater-dev/breakwater/internal/executor"
 	"github.com/breakwater-dev/breakwater/internal/header"
 	"github.com/breakwater-dev/breakwater/internal/outcome"
 )
@@ -52,6 +51,13 @@ type Request struct {
 	Host, Target string
 	Fields       header.List
 	HasBody      bool
+	// Length is that of the body if the caller has announced it, and else zero.
+	Length int64
+	// Expect says that the caller may wait for a 100 Continue.
+	Expect bool
+	HTTP2  bool
+	// Proxied says that the caller took the agent for an HTTP proxy.
+	Proxied bool
 	// Private says that the connection, and not the fields, tells who is asking.
 	Private bool
 	// Connected says that the connection to the dependency is already made.
@@ -75,20 +81,25 @@ type Response struct {
 // protocol owns its memory, and fills in Request before Serve.
 type Call struct {
 	Request Request
-	// Response is set by each attempt that gets one.
-	Response Response
-	// Replaceable is set for an attempt whose answer would not be delivered if
-	// it turned out a failure, so that it pays to wait for a gRPC status.
-	Replaceable bool
+	// Body is shown the request's body as the protocol takes it from the caller.
+	Body replay.Buffer
+	// Redial is set before the call is answered if the caller's address is gone. The caller
+	// is then to be told to close its connection, so that it resolves the name again.
+	Redial bool
 
-	exchange   Exchange
-	rival      bool // it is the record of a hedge, which the caller hears nothing of
-	primary    leg
-	answeredBy *leg // the one that Response belongs to
-	// injected is the whole of Response if a fault made that up.
-	injected *Answer
+	ctx      context.Context
+	exchange Exchange
+	primary  leg
+	// answer is the latest attempt that was answered, or nil.
+	answer   *Attempt
 	cached   cache.Lookup
 	messages Messages
+	// A body that was sent is sent again only if it is within replayLimit. bodyWanted
+	// says whether that may happen at all.
+	replayLimit int64
+	bodyWanted  bool
+	// lostConnection is set by Attempt.LostOwnConnection.
+	lostConnection bool
 	// unqueued is why the route's queue did not take the call.
 	unqueued outbox.Skip
 	// The caller has had a 100 Continue, or some other interim response.
@@ -96,42 +107,30 @@ type Call struct {
 	informed  atomic.Bool
 }
 
-// Interim reports whether an interim response is to be passed on. A 100 Continue
-// is, once; it promises nothing about the answer. Any other is a part of the
-// answer, and rules out a retry.
-func (c *Call) Interim(status int) bool {
-	if c.rival {
-		return false
-	}
-	if status != http.StatusContinue {
-		c.informed.Store(true)
-		return true
-	}
-	first := !c.continued
-	c.continued = true
-	return first
-}
-
 // Exchange is a protocol's side of a call. It moves bytes and decides nothing.
-// Serve ends with exactly one of Deliver, Answer and Abort.
+// Serve ends with exactly one of Reply.Deliver, Answer and Abort.
 type Exchange interface {
-	// Attempt sends the request and waits for the answer to begin. Then it
-	// sets the call's Response, drops any earlier answer, and returns a result
-	// with no Err. A request's body is kept for replay up to keep bytes.
-	Attempt(call *executor.Call, to upstream.Endpoint, keep int64) outcome.Result
-	// Replayable is as in executor.Work.
-	Replayable() bool
-	// SetAside stops the last attempt, since another follows. Its answer, if
-	// it had one, may yet be delivered, but its connection gets no more calls.
-	SetAside()
-	// Deliver passes the latest answer on with marks added to its fields. It
-	// shows the payload to Call.Record, and calls Call.End before the caller can
-	// see the end, so that the caller's next call finds this one counted.
-	Deliver(call *executor.Call, marks header.List)
+	// Send makes an attempt, and waits for the answer to begin or for ctx to end. It then
+	// sets the attempt's Response and returns the reply, or else returns a result with an Err.
+	// A reply that comes with an Err is only closed, once the attempt has been judged.
+	Send(ctx context.Context, attempt *Attempt) (Reply, outcome.Result)
 	// Answer gives the agent's own answer.
 	Answer(*Answer)
 	// Abort ends the call as a broken connection would.
 	Abort()
+}
+
+// Reply is the dependency's answer to one attempt, of which the head has come.
+type Reply interface {
+	// SetAside stops sending the request, since something else is tried next. The reply
+	// may yet be delivered.
+	SetAside()
+	// Deliver passes the answer on with marks added to its fields. It shows the payload to
+	// Call.Record, and calls Call.End before the caller can see the end, so that the caller's
+	// next call finds this one counted.
+	Deliver(marks header.List)
+	// Close frees the reply, delivered or not.
+	Close()
 }
 
 // Destination is where a caller sent a call.

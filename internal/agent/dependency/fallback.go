@@ -1,7 +1,6 @@
 package dependency
 
 import (
-	"context"
 	"encoding/binary"
 	"maps"
 	"net/http"
@@ -52,6 +51,7 @@ func (d *Dependency) configureFailovers(c, old *config) map[string]*Dependency {
 }
 
 func failoverSpec(spec agentconfig.Dependency, target agentconfig.Target) *agentconfig.Dependency {
+	spec.SharedConnections = spec.SharedConnections || spec.Balanced
 	spec.Name += "/" + target.String()
 	spec.Target, spec.Override, spec.Routes, spec.Rules.Fallback = target, nil, nil, agentconfig.Fallback{}
 	// A fault must be able to test the failover, and the operator knows nothing of it.
@@ -66,20 +66,20 @@ func failoverSpec(spec agentconfig.Dependency, target agentconfig.Target) *agent
 
 // failOver sends the call to the failover target, and returns that leg and what
 // its run did. The leg is nil if the call cannot be sent again.
-func (c *Call) failOver(ctx context.Context) (*leg, *outcome.Error) {
+func (c *Call) failOver() (*leg, *outcome.Error) {
 	expired := !c.Request.Deadline.IsZero() && time.Now().After(c.Request.Deadline)
-	if c.informed.Load() || expired || !c.exchange.Replayable() {
+	if c.informed.Load() || expired || !c.primary.Replayable() {
 		return nil, nil
 	}
-	c.exchange.SetAside()
+	c.answer.setAside()
 	failover := c.primary.route.failover
 	to := Destination{Dependency: failover, Endpoint: failover.Target()}
 	if to.Endpoint.TLS == nil {
 		to.Endpoint.Authority = authority(to.Endpoint.Host, to.Endpoint.Port, 80)
 	}
 	l := new(leg)
-	l.prepare(c, to, failover.config.Load().match(&c.Request))
-	return l, l.run(ctx)
+	l.prepare(c, to, failover.config.Load())
+	return l, l.run()
 }
 
 // answerFrom tries a fallback other than the failover, and reports whether the call is over.
@@ -100,7 +100,7 @@ func (c *Call) answerFrom(fallback executor.Fallback, config *config, sentToFail
 		return false
 	}
 	answer.Fields = append(answer.Fields, c.primary.marks(fallback)...)
-	c.primary.route.counters.FellBack(fallback)
+	c.primary.route.observer.FellBack(c.ctx, fallback)
 	c.exchange.Answer(answer)
 	return true
 }

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/breakwater-dev/breakwater/internal/agent/observe"
 	"github.com/breakwater-dev/breakwater/internal/executor"
 	"github.com/breakwater-dev/breakwater/internal/outcome"
 )
@@ -17,21 +18,24 @@ type leg struct {
 	call     *Call
 	to       Destination
 	route    *route
+	shared   bool
+	pods     placement
 	recorded bool
-	// caller is the context that stands for whoever waits for this leg.
-	caller context.Context
-	// struck is the kind of fault that the last attempt met, if any.
-	struck faultKind
-	pods   placement
+
+	// first spares most calls an allocation. last is the attempt that ended last, a hedge
+	// that lost aside. It and hedge may be nil.
+	first       Attempt
+	last, hedge *Attempt
 }
 
-func (l *leg) prepare(c *Call, to Destination, r *route) {
+func (l *leg) prepare(c *Call, to Destination, config *config) {
+	r := config.match(&c.Request)
 	l.call, l.to, l.route = c, to, r
 	l.Mode, l.Retry = r.mode, &r.Rules.Retry.Retry
 	l.Breakers, l.Subject = r.breakers, to.subject(r, &c.Request, to.Endpoint.Host)
 	switch {
 	case c.Request.Kind == Connection:
-		l.Timeouts = to.Spec().ConnectionTimeouts
+		l.Timeouts = config.spec.ConnectionTimeouts
 	case c.Request.Kind == GRPC && !l.unary():
 		l.Timeouts = r.Rules.GRPCTimeouts
 	default:
@@ -40,6 +44,8 @@ func (l *leg) prepare(c *Call, to Destination, r *route) {
 	l.Idempotent, l.Read = r.idempotent(&c.Request), c.Request.read()
 	l.CallerDeadline, l.Hedge = c.Request.Deadline, r.hedge
 	l.LongPoll = r.Streaming || c.Request.Kind == Connection // the time to connect says nothing of the load
+	l.shared = config.shares() && l.Enforced() && !c.Request.Private
+	l.pods.begin(config, &c.Request, to.Endpoint)
 }
 
 // unary reports whether the call is to a gRPC method that has proved to be unary.
@@ -48,14 +54,13 @@ func (l *leg) unary() bool {
 }
 
 // run returns what Executor.Run does.
-func (l *leg) run(ctx context.Context) *outcome.Error {
+func (l *leg) run() *outcome.Error {
 	if l.call.Request.Kind == Connection {
 		l.to.note(sawConnections)
 	} else {
 		l.to.note(sawRequests)
 	}
-	l.caller = ctx
-	err := l.to.executor.Run(ctx, &l.Call, l)
+	err := l.to.executor.Run(l.call.ctx, &l.Call, l)
 	if l.Result().Err != nil {
 		l.record()
 	}
@@ -63,65 +68,62 @@ func (l *leg) run(ctx context.Context) *outcome.Error {
 }
 
 // Attempt implements executor.Work.
-func (l *leg) Attempt(call *executor.Call) outcome.Result {
-	c := l.call
-	var keep int64
-	if call.MayRetry() || l.route.failover != nil {
-		keep = l.route.Rules.Retry.MaxBodyBytes
+func (l *leg) Attempt(ctx context.Context, tracked *executor.Attempt) outcome.Result {
+	a := &l.first
+	switch {
+	case tracked.Hedge():
+		a = l.hedge
+	case tracked.Number() > 1:
+		a = new(Attempt)
 	}
-	if queue := l.route.Rules.Fallback.Queue; queue != nil && call.Enforced() && call.Idempotent {
-		keep = max(keep, queue.MaxBodyBytes)
+	a.Attempt, a.leg, a.To = tracked, l, l.to.Endpoint
+	if !a.Hedge() {
+		l.keepBody(a)
+		defer l.adopt(a)
 	}
-	c.Replaceable = call.Enforced() && !l.route.Streaming &&
-		(call.Idempotent && call.MayRetry() || call.Race() != nil || l.route.fallbacks.StaticForWrites)
-	result, injected := l.inject(call)
-	sent := result.Err == nil && injected == nil
-	if sent {
-		result = l.send(call, keep)
+
+	a.struck = l.strike()
+	l.route.observer.AttemptBegan(l.call.ctx, observe.Attempt{Fault: string(a.struck)})
+	result := a.inject(ctx)
+	if result.Err == nil && a.injected == nil {
+		result = a.send(ctx)
 	}
-	if result.Err == nil {
-		c.injected = injected
-		c.answeredBy = l
-		result = l.route.classify(c.Request.Kind, &c.Response)
-		result.Contested = call.Race() != nil && !call.Read && c.Response.isError(c.Request.Kind)
+	if result.Outcome == outcome.Success {
+		a.visit.Answered() // it may yet fail in its body or its trailers, so it is judged at its end
+	} else {
+		a.judge(result)
+		a.visit.Leave()
 	}
-	if sent {
-		l.pods.attempted(result)
+	if result.Err != nil {
+		a.close()
 	}
-	l.countTimeout(result.Err)
-	result.Retryable = result.Retryable && !c.informed.Load()
+	l.observeTimeout(result.Err)
+	result.Retryable = result.Retryable && !l.call.informed.Load()
 	return result
 }
 
-// send has the protocol make an attempt.
-func (l *leg) send(call *executor.Call, keep int64) outcome.Result {
-	result := l.call.exchange.Attempt(call, l.pods.pick(call, l.to.Endpoint), keep)
-	if result.Err != nil && call.Outrun() {
-		result = outcome.Abandoned(nil) // it was cut off, and is not to blame
+// adopt makes an attempt that has ended the last and, if it was answered, the call's answer.
+func (l *leg) adopt(a *Attempt) {
+	l.last = a
+	if a.answered() {
+		l.call.answer.close()
+		l.call.answer = a
 	}
-	return result
 }
-
-// Replayable implements executor.Work.
-func (l *leg) Replayable() bool { return l.call.exchange.Replayable() }
 
 // Retrying implements executor.Work.
 func (l *leg) Retrying(failed outcome.Result, delay time.Duration) {
-	l.call.exchange.SetAside()
-	l.route.counters.Retried()
-	if l.to.logLimit.Allow() {
-		l.to.log.Info("retrying", "route", l.route.Name, "attempt", l.Attempts()+1,
-			"delay", delay.Round(time.Millisecond).String(), "cause", l.cause(failed))
-	}
+	l.call.answer.setAside()
+	l.route.observer.Retrying(l.call.ctx, observe.Retry{Number: l.Attempts() + 1, Delay: delay, Cause: l.cause(failed)})
 }
 
 // cause describes a failed attempt with nothing of the request in it.
 func (l *leg) cause(failed outcome.Result) string {
-	response := &l.call.Response
-	switch {
-	case failed.Err != nil:
+	if failed.Err != nil {
 		return failed.Err.Error()
-	case l.call.Request.Kind == GRPC && response.Status == http.StatusOK:
+	}
+	response := &l.last.Response
+	if l.call.Request.Kind == GRPC && response.Status == http.StatusOK {
 		return "grpc-status " + response.Trailers.Get("grpc-status")
 	}
 	return "status " + strconv.Itoa(response.Status)
@@ -130,57 +132,45 @@ func (l *leg) cause(failed outcome.Result) string {
 // end ends the call, if it has not ended, with the body of its answer.
 func (l *leg) end(problem outcome.Result) {
 	if l.call.Request.Kind == GRPC && problem.Err == nil && l.Result().Outcome == outcome.Success {
-		l.End(l.route.classify(GRPC, &l.call.Response)) // by its trailers
+		l.End(l.route.classify(GRPC, &l.last.Response)) // by its trailers
 	}
 	l.Finish(problem)
 	l.record()
 }
 
-// record counts a call that has ended, once.
+// record reports a call that has ended, once.
 func (l *leg) record() {
-	if l.recorded || !l.to.Named() {
+	if l.recorded {
 		return
 	}
 	l.recorded = true
-	result, counters := l.Result(), l.route.counters
-	l.pods.ended(result, l.call.Request.Kind)
-	if err := result.Err; err != nil && err.Cause.Rejection() {
-		counters.Rejected(err.Cause)
-		return
+	result := l.Result()
+	ended := observe.Call{Outcome: result.Outcome, Duration: l.Duration(), Skipped: l.Skipped(), Hedged: l.Hedged()}
+	if a := l.last; a != nil {
+		a.judge(result)
+		// A connection stays a part of its pod's load for as long as it lasts. An established
+		// stream does not, as in the bulkhead.
+		if l.call.Request.Kind != Connection {
+			a.visit.Leave()
+		}
 	}
-	counters.Ended(result.Outcome, l.Duration())
 	if l.Attempts() == 0 {
-		l.countTimeout(result.Err) // in the queue
+		l.observeTimeout(result.Err) // in the queue
 	}
-	if skipped := l.Skipped(); skipped != "" {
-		counters.Skipped(skipped)
-	}
-	if hedged := l.Hedged(); hedged != "" {
-		counters.Hedged(hedged)
+	if result.Err != nil && result.Err.Cause.Rejection() {
+		ended.Rejected = result.Err.Cause
 	}
 	if withheld := l.Withheld(); withheld != nil {
-		l.countWithheld(withheld.Cause)
+		ended.Withheld = withheld.Cause
 	}
+	l.route.observer.CallEnded(l.call.ctx, ended)
 	if result.Unreachable {
 		l.awaitRecovery()
 	}
 }
 
-func (l *leg) countTimeout(err *outcome.Error) {
-	switch {
-	case err == nil || err.Cause != outcome.Timeout:
-	case l.Enforced():
-		l.route.counters.TimedOut(err.Limit)
-	default:
-		l.countWithheld(err.Cause)
-	}
-}
-
-func (l *leg) countWithheld(cause outcome.Cause) {
-	l.route.counters.Observed(cause)
-	for _, withheld := range withheldSightings {
-		if withheld.cause == cause {
-			l.to.note(withheld.bit)
-		}
+func (l *leg) observeTimeout(err *outcome.Error) {
+	if err != nil && err.Cause == outcome.Timeout {
+		l.route.observer.TimedOut(l.call.ctx, err.Limit, l.Enforced())
 	}
 }

@@ -14,10 +14,11 @@ func (c *Call) CountSent(messages int) {
 // CountReceived is CountSent for the answer. ended says that its status came too.
 func (c *Call) CountReceived(messages int, ended bool) {
 	if c.messages.Received == 0 && messages > 0 && !ended {
-		c.answeredBy.FirstMessage()
+		c.answer.FirstMessage()
+		c.answer.history.note(c.answer.leg.Result())
 	}
 	c.messages.Received = messages
-	c.answeredBy.noteCounts(c.messages)
+	c.answer.leg.noteCounts(c.messages)
 }
 
 func (l *leg) noteCounts(messages Messages) {
@@ -28,8 +29,8 @@ func (l *leg) noteCounts(messages Messages) {
 
 // learnShape notes what a gRPC call that has ended shows of its method.
 func (c *Call) learnShape(problem outcome.Result) {
-	l := c.answeredBy
-	ok := problem.Err == nil && c.Response.Trailers.Get("grpc-status") == "0"
+	l := c.answer.leg
+	ok := problem.Err == nil && c.answer.Response.Trailers.Get("grpc-status") == "0"
 	switch op := l.Subject.Operation; {
 	case op == nil:
 	case ok && c.messages == Messages{Sent: 1, Received: 1}:

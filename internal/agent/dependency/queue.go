@@ -7,7 +7,8 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-	"time"
+
+	"golang.org/x/net/http/httpguts"
 
 	"github.com/breakwater-dev/breakwater/internal/agent/outbox"
 	"github.com/breakwater-dev/breakwater/internal/agentconfig"
@@ -19,31 +20,7 @@ import (
 const (
 	fieldQueueID      = "Breakwater-Queue-Id"
 	fieldQueueSkipped = "Breakwater-Queue-Skipped"
-
-	// CollectPatience is how long a body that is being collected may be silent.
-	CollectPatience = 10 * time.Second
 )
-
-// The errors of Collect after which the caller can still be answered.
-var (
-	ErrBodyTooLarge = errors.New("the body is too large to keep")
-	ErrBodyStalled  = errors.New("the body has stopped coming")
-)
-
-// Collector is an Exchange whose request can be stored.
-type Collector interface {
-	// Collect follows the last attempt. It reads what is left of the body, and
-	// asks for it if the caller expects that. The attempt's answer may yet be delivered.
-	Collect(limit int64) (Collected, error)
-}
-
-// Collected is a request that has arrived whole.
-type Collected struct {
-	HTTP2, HasTrailers bool
-	// Size is that of the body, which Append appends with no framing.
-	Size   int64
-	Append func([]byte) []byte
-}
 
 // configureOutbox returns the outbox for c, which is old's if the broker is the same.
 func (d *Dependency) configureOutbox(c, old *config) *outbox.Outbox {
@@ -85,7 +62,7 @@ func (c *Call) enqueue(box *outbox.Outbox, sentToFailover bool) bool {
 		box.Counters.Skipped.WithLabelValues(l.route.Name, string(skip)).Inc()
 		return false
 	default:
-		l.route.counters.FellBack(executor.Queue)
+		l.route.observer.FellBack(c.ctx, executor.Queue)
 		body, _ := json.Marshal(stored) // strings cannot fail
 		fields := l.marks(executor.Queue).With(fieldQueueID, stored.ID).With("Content-Type", "application/json")
 		c.exchange.Answer(&Answer{Status: http.StatusAccepted, Fields: fields, Body: append(body, '\n')})
@@ -96,7 +73,7 @@ func (c *Call) enqueue(box *outbox.Outbox, sentToFailover bool) bool {
 func (c *Call) store(box *outbox.Outbox, sentToFailover bool) (receipt, outbox.Skip, error) {
 	l, request := &c.primary, &c.Request
 	rules := l.route.Rules.Fallback.Queue
-	collector, collects := c.exchange.(Collector)
+	reader, collects := c.exchange.(BodyReader)
 	keyField := l.route.Rules.QueueKeyHeader()
 	fields := queue.Select(request.Fields, append(slices.Clip(rules.KeepHeaders), keyField), rules.DropHeaders)
 	switch refusal := l.QueueRefusal(sentToFailover); {
@@ -110,20 +87,19 @@ func (c *Call) store(box *outbox.Outbox, sentToFailover bool) (receipt, outbox.S
 	case !box.Available():
 		return receipt{}, outbox.Unavailable, nil
 	}
-	body, err := collector.Collect(rules.MaxBodyBytes)
-	switch {
-	case errors.Is(err, ErrBodyTooLarge):
+	switch err := c.collect(reader, rules.MaxBodyBytes); {
+	case errors.Is(err, errBodyTooLarge):
 		return receipt{}, outbox.BodyTooLarge, nil
 	case errors.Is(err, ErrBodyStalled):
 		return receipt{}, outbox.BodyIncomplete, nil
 	case err != nil:
 		return receipt{}, "", err
-	case body.HasTrailers:
+	case c.Body.HasTrailers():
 		return receipt{}, outbox.Unsupported, nil
 	}
 
 	write := queue.Write{
-		ID: rand.Text(), Route: l.route.Name, Target: l.to.Spec().Target.String(), HTTP2: body.HTTP2,
+		ID: rand.Text(), Route: l.route.Name, Target: l.to.Spec().Target.String(), HTTP2: request.HTTP2,
 		Method: request.Method, Host: request.Host, Path: request.Target,
 		Fields: fields.Stored, Omitted: fields.Dropped,
 	}
@@ -132,12 +108,14 @@ func (c *Call) store(box *outbox.Outbox, sentToFailover bool) (receipt, outbox.S
 		key = write.ID
 		write.Fields = slices.DeleteFunc(write.Fields, func(f header.Field) bool { return header.Is(f.Name, keyField) }).With(keyField, key)
 	}
-	return receipt{write.ID, "queued", key, write.Omitted}, box.Store(write, body.Size, body.Append), nil
+	return receipt{write.ID, "queued", key, write.Omitted}, box.Store(write, c.Body.Size(), reader.AppendContent), nil
 }
 
 // storable leaves out what a 202 cannot answer, or a later connection cannot
 // repeat. No form of gRPC has a way to say "accepted".
 func (r *Request) storable() bool {
-	return agentconfig.Queueable(r.Method) && !r.Private && !r.NeedsUpgrade() &&
+	// Deliveries are made by net/http, which sends no control character.
+	odd := slices.ContainsFunc(r.Fields, func(f header.Field) bool { return !httpguts.ValidHeaderFieldValue(f.Value) })
+	return agentconfig.Queueable(r.Method) && !odd && !r.Private && !r.NeedsUpgrade() &&
 		!strings.HasPrefix(strings.ToLower(r.Fields.MediaType()), "application/grpc")
 }

@@ -91,19 +91,18 @@ func (d recipient) Deliver(ctx context.Context, write *queue.Write, repeated boo
 	if target := config.spec.Target.String(); write.Target != "" && write.Target != target {
 		return outbox.Verdict{Outcome: outbox.Refused, Reason: fmt.Sprintf("it was meant for %s, and the dependency is %s", write.Target, target)}
 	}
-	c := &Call{Request: Request{Method: write.Method, Host: write.Host, Target: write.Path, Fields: write.Fields, HasBody: len(write.Body) > 0}}
-	x := &delivery{ctx: ctx, call: c, dialer: d.env.Dialer, write: write, host: config.hostFor(write), repeated: repeated}
+	c := &Call{ctx: ctx, Request: Request{Method: write.Method, Host: write.Host, Target: write.Path, Fields: write.Fields, HasBody: len(write.Body) > 0}}
+	x := &delivery{write: write, host: config.hostFor(write), repeated: repeated}
 	c.exchange = x
 	l := &c.primary
-	l.prepare(c, Destination{Dependency: d.Dependency, Endpoint: config.endpoint}, config.match(&c.Request))
+	l.prepare(c, Destination{Dependency: d.Dependency, Endpoint: config.endpoint}, config)
 	if !l.Enforced() { // its route is bypassed
 		return outbox.Verdict{Outcome: outbox.Rejected}
 	}
 	l.Retry, l.Hedge = nil, nil
-	l.pods.begin(config, &c.Request, config.endpoint)
-	defer l.pods.visit.Leave()
+	defer func() { c.answer.close() }()
 
-	if err := l.run(ctx); err != nil {
+	if err := l.run(); err != nil {
 		if l.Attempts() == 0 {
 			return outbox.Verdict{Outcome: outbox.Rejected}
 		}
@@ -112,13 +111,13 @@ func (d recipient) Deliver(ctx context.Context, write *queue.Write, repeated boo
 	result := l.Result()
 	l.End(x.blame(result))
 	l.record()
-	if c.injected != nil { // a drill must not make dead letters of real writes
+	if c.answer.injected != nil { // a drill must not make dead letters of real writes
 		return outbox.Verdict{Outcome: outbox.Postponed, Reason: "an injected fault"}
 	}
-	if config.caches && c.Response.Status < http.StatusBadRequest {
+	if config.caches && c.answer.Response.Status < http.StatusBadRequest {
 		d.cache.Written(write.Path)
 	}
-	return verdict(c.Response.Status, result, write.Omitted)
+	return verdict(c.answer.Response.Status, result, write.Omitted)
 }
 
 // hostFor returns the Host that the write had or would have been given. Where an
@@ -149,12 +148,9 @@ func verdict(status int, result outcome.Result, omitted []string) outbox.Verdict
 	return v
 }
 
-// delivery is the Exchange of a stored write. It has no caller to answer. Each
+// delivery is the Exchange of a stored write, and its Reply. It has no caller to answer. Each
 // has a connection of its own, so a backlog spreads over the dependency's pods.
 type delivery struct {
-	ctx      context.Context
-	call     *Call
-	dialer   *upstream.Dialer
 	write    *queue.Write
 	host     string
 	repeated bool
@@ -169,36 +165,38 @@ func (x *delivery) blame(result outcome.Result) outcome.Result {
 	return result
 }
 
-// Attempt implements Exchange.
-func (x *delivery) Attempt(call *executor.Call, to upstream.Endpoint, _ int64) outcome.Result {
+// Send implements Exchange.
+func (x *delivery) Send(ctx context.Context, a *Attempt) (Reply, outcome.Result) {
 	protocol := upstream.HTTP1
 	if x.write.HTTP2 {
 		protocol = upstream.HTTP2
 	}
-	deadline := call.Deadline(executor.Connecting, time.Now())
-	conn, err := x.dialer.Dial(x.ctx, deadline.At, to, protocol)
-	if err != nil {
-		return upstream.Failed(x.ctx, deadline, err)
+	a.Connecting(time.Now())
+	conn, result := a.Dial(ctx, protocol)
+	if conn == nil {
+		return nil, result
 	}
 	defer conn.Close()
+	a.Connected(time.Now())
 
-	if deadline = call.Deadline(executor.Awaiting, time.Now()); deadline.At.IsZero() {
+	deadline := a.Deadline()
+	if deadline.At.IsZero() {
 		deadline = executor.Deadline{At: time.Now().Add(deliveryPatience), Limit: outcome.LimitResponse, Length: deliveryPatience}
 	}
-	ctx, cancel := context.WithDeadline(x.ctx, deadline.At)
+	ctx, cancel := context.WithDeadline(ctx, deadline.At)
 	defer cancel()
-	response, err := x.roundTrip(ctx, conn.Standard(), to.TLS != nil)
+	response, err := x.roundTrip(ctx, conn.Standard(), a.To.TLS != nil)
 	switch {
 	case err != nil && deadline.Passed(time.Now()):
-		return x.blame(deadline.Expired())
+		return nil, x.blame(deadline.Expired())
 	case err != nil:
-		return x.blame(outcome.Broken(errNoUsableAnswer)) // net/http's errors quote what was sent and received
+		return nil, x.blame(outcome.Broken(errNoUsableAnswer)) // net/http's errors quote what was sent and received
 	}
 	defer response.Body.Close()
 	defer time.AfterFunc(drainPatience, cancel).Stop()
 	_, _ = io.CopyN(io.Discard, response.Body, drainBytes)
-	x.call.Response = Response{Status: response.StatusCode, Fields: header.List{}.With("retry-after", response.Header.Get("Retry-After"))}
-	return outcome.Result{}
+	a.Response = Response{Status: response.StatusCode, Fields: header.List{}.With("retry-after", response.Header.Get("Retry-After"))}
+	return x, outcome.Result{}
 }
 
 var errNoUsableAnswer = errors.New("the connection ended with no valid response")
@@ -240,8 +238,8 @@ func (x *delivery) roundTrip(ctx context.Context, conn net.Conn, secure bool) (*
 	return transport.RoundTrip(request)
 }
 
-func (*delivery) Replayable() bool                    { return false }
-func (*delivery) SetAside()                           {}
-func (*delivery) Deliver(*executor.Call, header.List) {}
-func (*delivery) Answer(*Answer)                      {}
-func (*delivery) Abort()                              {}
+func (*delivery) Answer(*Answer)      {}
+func (*delivery) Abort()              {}
+func (*delivery) SetAside()           {}
+func (*delivery) Deliver(header.List) {}
+func (*delivery) Close()              {}

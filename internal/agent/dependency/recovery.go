@@ -40,7 +40,7 @@ func (l *leg) awaitRecovery() {
 	// Capture makes the app's connect succeed, which hides the fault from a
 	// client that would try its next address or server. One pod's fault is no
 	// reason to refuse its Service.
-	refusable := to.Captured && !l.pods.onPod && !d.config.Load().fallsBack()
+	refusable := to.Captured && !l.onPod() && !d.config.Load().fallsBack()
 	if !l.Enforced() || !refusable && !l.Breakers.Unreachable(to.Endpoint.Host) {
 		return
 	}
@@ -50,7 +50,7 @@ func (l *leg) awaitRecovery() {
 		return
 	}
 	d.awaited[to.Endpoint] = nil
-	connection, timeout := l.call.Request.Kind == Connection, l.Timeouts.Connect
+	connection, timeout := l.call.Request.Kind == Connection && !l.call.Request.HTTP2, l.Timeouts.Connect
 	go func() {
 		defer func() {
 			d.mu.Lock()

@@ -25,9 +25,9 @@ type unanswered struct {
 	dialled string
 }
 
-func (x *unanswered) Attempt(_ *executor.Call, to upstream.Endpoint, _ int64) outcome.Result {
-	x.dialled = to.String()
-	return outcome.DialFailed(errors.New("refused"))
+func (x *unanswered) Send(_ context.Context, a *Attempt) (Reply, outcome.Result) {
+	x.dialled = a.To.String()
+	return nil, outcome.DialFailed(errors.New("refused"))
 }
 
 func (*unanswered) Answer(*Answer) {}

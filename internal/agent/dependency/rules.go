@@ -7,6 +7,7 @@ import (
 
 	"github.com/breakwater-dev/breakwater/internal/agent/match"
 	"github.com/breakwater-dev/breakwater/internal/agent/metrics"
+	"github.com/breakwater-dev/breakwater/internal/agent/observe"
 	"github.com/breakwater-dev/breakwater/internal/agentconfig"
 	"github.com/breakwater-dev/breakwater/internal/breaker"
 	"github.com/breakwater-dev/breakwater/internal/classify"
@@ -32,6 +33,7 @@ type route struct {
 	failover  *Dependency
 	sorting   classify.Rules
 	counters  *metrics.Route
+	observer  observe.All
 	rejection atomic.Pointer[rejection]
 }
 

@@ -13,20 +13,19 @@ import (
 	"github.com/breakwater-dev/breakwater/internal/outcome"
 )
 
-// Serve carries a call from start to end. ctx stands for the caller, and is
-// looked at only while the call waits.
+// Serve carries a call from start to end. ctx ends when the caller leaves.
 func (to Destination) Serve(ctx context.Context, c *Call, exchange Exchange) {
 	config := to.config.Load()
-	c.exchange = exchange
+	c.ctx, c.exchange = ctx, exchange
+	defer func() { c.answer.close() }()
 	primary := &c.primary
-	primary.prepare(c, to, config.match(&c.Request))
-	primary.pods.begin(config, &c.Request, to.Endpoint)
-	defer primary.pods.visit.Leave()
+	primary.prepare(c, to, config)
 	if store := primary.route.Rules.Fallback.Cache; store != nil && c.Request.cacheable() && primary.Enforced() {
 		c.cached = to.cache.Lookup(cache.Request{Method: c.Request.Method, Host: c.Request.Host, URL: c.Request.Target, Fields: c.Request.Fields}, store.IgnoreHeaders)
 	}
 
-	err := primary.run(ctx)
+	err := primary.run()
+	c.Redial = primary.addressGone()
 	var sentToFailover bool
 	for _, fallback := range primary.Fallbacks(primary.route.fallbacks) {
 		primary.record()
@@ -36,7 +35,7 @@ func (to Destination) Serve(ctx context.Context, c *Call, exchange Exchange) {
 			}
 			continue
 		}
-		failover, failoverErr := c.failOver(ctx)
+		failover, failoverErr := c.failOver()
 		if failover == nil {
 			continue
 		}
@@ -54,7 +53,7 @@ func (to Destination) Serve(ctx context.Context, c *Call, exchange Exchange) {
 	switch {
 	case err == nil:
 		c.deliver(config)
-	case err.Cause == outcome.Cancelled:
+	case err.Cause == outcome.Cancelled, c.crossedClose(err, sent):
 		exchange.Abort()
 	case primary.Enforced() || !to.Named() && !sent:
 		exchange.Answer(primary.failure(err, sent))
@@ -65,24 +64,31 @@ func (to Destination) Serve(ctx context.Context, c *Call, exchange Exchange) {
 	}
 }
 
+// crossedClose reports whether the call failed for no other reason than that the server closed
+// the caller's connection, or has gone since. HTTP/2 has a way to say so only if nothing was sent.
+func (c *Call) crossedClose(err *outcome.Error, sent bool) bool {
+	return c.lostConnection && (err.Cause == outcome.UpstreamReset || c.primary.Result().Unreachable) && (!c.Request.HTTP2 || !sent)
+}
+
 // deliver passes the dependency's latest answer on.
 func (c *Call) deliver(config *config) {
-	l, response := c.answeredBy, &c.Response
+	a := c.answer
+	l, response := a.leg, &a.Response
 	var degraded executor.Fallback
 	if l != &c.primary {
 		degraded = executor.Failover
-		c.primary.route.counters.FellBack(degraded)
+		c.primary.route.observer.FellBack(c.ctx, degraded)
 	}
 	if config.caches && c.Request.Kind == HTTP && !c.Request.read() && response.Status < http.StatusBadRequest {
 		c.primary.to.cache.Written(c.Request.Target)
 	}
 
 	switch {
-	case c.injected != nil:
+	case a.injected != nil:
 		l.end(outcome.Result{})
-		l.struck = faultStatus // though a later attempt, with no answer, was not
-		c.injected.Fields = append(c.injected.Fields, l.marks(degraded)...)
-		c.exchange.Answer(c.injected)
+		l.last = a // though a later attempt, with no answer, was not struck
+		a.injected.Fields = append(a.injected.Fields, l.marks(degraded)...)
+		c.exchange.Answer(a.injected)
 		return
 	case c.Request.Kind == Connection:
 		defer l.EstablishHoldingSlot()()
@@ -102,7 +108,10 @@ func (c *Call) deliver(config *config) {
 			c.cached.Answered(response.Status, response.Fields)
 		}
 	}
-	c.exchange.Deliver(&l.Call, l.marks(degraded))
+	c.bodyWanted = false
+	c.Body.Limit(0)
+	a.Head(l.Now())
+	a.reply.Deliver(l.marks(degraded))
 }
 
 // Record is shown the payload of the answer as it is delivered.
@@ -114,9 +123,10 @@ func (c *Call) Recording() bool { return c.cached.Recording() }
 // End counts a call whose answer was delivered: whole if problem has no Err,
 // and else cut short for that reason. It may be called again for a later problem.
 func (c *Call) End(problem outcome.Result) {
-	c.cached.Finish(problem.Err == nil && c.Response.Trailers == nil)
-	c.answeredBy.countTimeout(problem.Err)
-	c.answeredBy.end(problem)
+	a := c.answer
+	c.cached.Finish(problem.Err == nil && a.Response.Trailers == nil)
+	a.leg.observeTimeout(problem.Err)
+	a.leg.end(problem)
 	if c.Request.Kind == GRPC {
 		c.learnShape(problem)
 	}

@@ -4,130 +4,168 @@ import (
 	"context"
 	"errors"
 	"net/http"
-	"slices"
 	"time"
 
 	"golang.org/x/net/http2"
 
 	"github.com/breakwater-dev/breakwater/internal/agent/dependency"
-	"github.com/breakwater-dev/breakwater/internal/agent/upstream"
 	"github.com/breakwater-dev/breakwater/internal/executor"
+	"github.com/breakwater-dev/breakwater/internal/header"
 	"github.com/breakwater-dev/breakwater/internal/outcome"
 )
 
 const (
 	// A server that shuts a connection down in good order has not failed, so a
 	// stream that crossed its GOAWAY moves to another within the attempt, up to
-	// maxMoves times. Any request keeps enough of its body for that.
-	maxMoves    = 3
-	keepForMove = 64 << 10
+	// maxMoves times.
+	maxMoves = 3
 
-	// statusPatience is how long a gRPC answer's head is held back to see
-	// whether a message or a failure follows.
-	statusPatience = time.Second
+	// statusWait is how long a gRPC answer's head is held back to see whether a
+	// message or a failure follows.
+	statusWait = time.Second
 )
 
 var errCallerGone = errors.New("the caller reset the stream")
 
-// Attempt implements dependency.Exchange.
-func (x *exchange) Attempt(call *executor.Call, to upstream.Endpoint, keep int64) outcome.Result {
-	x.keep = keep
-	ctx := x.ctx
-	if race := call.Race(); race != nil {
-		wake := x.wake
-		ctx = race
-		defer context.AfterFunc(race, func() { signal(wake) })()
+// attempt is one try of a request, and then its dependency.Reply.
+type attempt struct {
+	*dependency.Attempt
+	// The call's sleeper and request, unless the attempt is a hedge.
+	*sleeper
+	request *pipe
+
+	x        *exchange
+	link     *link
+	stream   *stream
+	response head
+}
+
+// Send implements dependency.Exchange.
+func (x *exchange) Send(ctx context.Context, tracked *dependency.Attempt) (dependency.Reply, outcome.Result) {
+	a := &x.first
+	if tracked.Number() > 1 || tracked.Failover() {
+		a = new(attempt)
+	}
+	a.Attempt, a.x, a.sleeper, a.request = tracked, x, x.sleeper, &x.request
+	if a.Hedge() {
+		a.sleeper, a.request = newSleeper(), &pipe{ended: true}
+		defer a.alarm.Stop()
+	}
+	if a.Raced() {
+		wake := a.wake
+		defer context.AfterFunc(ctx, func() { signal(wake) })()
 	}
 	for moves := 0; ; moves++ {
-		x.replay.Limit(max(keep, keepForMove, dependency.MaxHedgedBody))
-		s, result := x.session.server.open(ctx, call, poolKey{to, call.Enforced(), x.rival}, call.Now(), func(now time.Time) opening { return x.opening(call, to, now) })
-		if s == nil {
-			return result
-		}
-		x.request.send(s, x.replay.Pieces())
-		x.request.done = x.head.ends
-
-		result = x.awaitResponse(call, s)
-		x.sent = x.sent || !result.Unsent
+		result := a.roundTrip(ctx)
 		if result.Err == nil {
-			return result
+			return a, result
 		}
-		if call.Enforced() && result.Outcome == outcome.Failure && result.Err.Limit != outcome.LimitCaller {
-			s.conn.stop()
+		a.drop()
+		if moves < maxMoves && errors.Is(result.Err, errGoneAway) && (a.Hedge() || x.call.Body.Hold()) {
+			continue
 		}
-		s.close(http2.ErrCodeCancel)
-		x.request.done = true
-		if moves == maxMoves || !errors.Is(result.Err, errGoneAway) || !x.replay.Hold() {
-			return result
+		if !a.Hedge() && result.Unsent && x.session.pairRetired() {
+			a.LostOwnConnection()
 		}
+		return a, result
 	}
 }
 
-// opening returns the request's head as the dependency is to get it now.
-func (x *exchange) opening(call *executor.Call, to upstream.Endpoint, now time.Time) opening {
-	o := opening{fields: x.head.fields, ends: x.head.ends, bodiless: x.call.Request.Method == http.MethodHead, wake: x.wake}
-	reduce := call.Enforced() && !call.CallerDeadline.IsZero()
-	if !reduce && to.TLS == nil && to.Authority == "" {
-		return o
+// roundTrip sends the request on a new stream, and waits for the final response's head.
+func (a *attempt) roundTrip(ctx context.Context) outcome.Result {
+	x := a.x
+	if result := x.session.open(ctx, a); result.Err != nil {
+		return result
 	}
-	o.fields = slices.Clone(o.fields)
-	for i := range o.fields {
-		switch field := &o.fields[i]; {
-		case field.Name == ":scheme" && to.TLS != nil:
-			field.Value = "https"
-		case (field.Name == ":authority" || field.Name == "host") && to.Authority != "":
-			field.Value = to.Authority
-		case field.Name == "grpc-timeout" && reduce:
-			field.Value = formatTimeout(call.CallerDeadline.Sub(now))
-		}
+	a.Uses(&a.link.History)
+	switch {
+	case !a.Hedge():
+		a.request.send(a.stream, x.call.Body.Pieces())
+	case len(a.Copy) > 0:
+		a.request.send(a.stream, [][]byte{a.Copy})
+	default:
+		a.request.send(a.stream, nil)
 	}
-	return o
+	a.request.done = x.head.ends
+	if !x.head.ends {
+		a.Sending(a.stream)
+	}
+	result := a.awaitResponse(ctx)
+	if !result.Unsent {
+		x.sent.Store(true)
+	}
+	return result
+}
+
+// fields returns the request's head as the dependency is to get it at now.
+func (a *attempt) fields(now time.Time) header.List {
+	if edits := a.Edits(make(header.Edits, 0, 4), now); len(edits) > 0 {
+		return a.x.head.edited(edits)
+	}
+	return a.x.head.fields
 }
 
 // awaitResponse sends the request's body and passes interim responses on, until
 // the final one begins.
-func (x *exchange) awaitResponse(call *executor.Call, s *stream) outcome.Result {
-	now := call.Now()
-	wait := x.beginWait(call, executor.Awaiting, s, now)
-	defer func() { wait.End(!x.request.stalled()) }()
-	for {
-		x.dropNeedlessReplay(call, s)
-		if s.heard.Swap(false) {
-			wait.Heard(now)
+func (a *attempt) awaitResponse(ctx context.Context) outcome.Result {
+	s := a.stream
+	for now := a.Since(); ; {
+		if !a.Hedge() && !a.request.done && !a.request.stalled() && s.widened.Load() {
+			a.x.call.ReleaseBody() // the server is reading it
 		}
-		deadline, wake := x.checkWait(&wait, x.moveRequest(), now)
+		if caller := a.x.caller; caller.widened.Load() {
+			s.offer(caller.room())
+		}
+		if s.heard.Swap(false) {
+			a.Heard(now)
+		}
+		a.moveRequest(now)
+		wake, expired := a.Check(now)
 
 		h, err := s.nextHead()
 		switch {
-		case x.ctx.Err() != nil:
-			return x.interrupted(call, outcome.Abandoned(errCallerGone))
-		case call.Outrun():
-			return outcome.Abandoned(nil)
+		case ctx.Err() != nil:
+			return a.Abandoned(errCallerGone)
 		case err != nil:
-			result := x.broken(call, err)
+			result := a.broken(ctx, err)
 			result.Unsent = unprocessed(err)
 			return result
 		case h.status() >= http.StatusOK:
-			x.accept(call, s, h, deadline.Sooner(executor.Deadline{At: now.Add(statusPatience)}))
+			a.accept(ctx, h, now)
 			return outcome.Result{}
 		case h.fields != nil:
-			wait.Heard(now)
-			x.inform(h)
-		case deadline.Passed(now):
-			return x.expired(deadline)
+			if a.Interim(now, h.status()) {
+				a.x.caller.sendHead(h.fields, nil, false)
+			}
+		case expired.Err != nil:
+			return expired
 		default:
-			now = x.sleep(now, wake.At)
+			now = a.sleep(now, wake)
 		}
 	}
 }
 
-// dropNeedlessReplay gives up a body that was kept only in case of a refusal, once
-// the server is reading it.
-func (x *exchange) dropNeedlessReplay(call *executor.Call, s *stream) {
-	if !call.Idempotent && !call.Read && !x.request.done && !x.request.stalled() && s.peek().beingRead {
-		x.replay.Drop()
+// moveRequest passes on what it can of the request's body, and reports how far that has come.
+func (a *attempt) moveRequest(now time.Time) (moved bool) {
+	p, turn := a.request, executor.Peer
+	if p.to == a.stream {
+		moved, _ = p.move(a.x.tookRequest) // a failed caller shows in the context
 	}
+	if moved {
+		a.Moved(now)
+	}
+	switch {
+	case a.uploaded():
+		a.Sent(now, a.x.call.Body.Size())
+	case !p.stalled():
+		turn = executor.CallerToSend
+	}
+	a.WaitingOn(turn)
+	return moved
 }
+
+// uploaded reports whether the attempt has nothing more to send.
+func (a *attempt) uploaded() bool { return a.request.done || a.request.to != a.stream }
 
 // unprocessed reports whether a stream's failure proves that the server did not
 // act on it (RFC 9113, section 8.7).
@@ -135,35 +173,71 @@ func unprocessed(err error) bool {
 	return errors.Is(err, errGoneAway) || errors.Is(err, resetError{http2.ErrCodeRefusedStream})
 }
 
-func (x *exchange) inform(h head) {
-	if x.call.Interim(h.status()) {
-		x.caller.sendHead(h.fields, nil, false)
+// broken is the result when the dependency's stream fails. Its code is passed on
+// if the caller's has to be reset.
+func (a *attempt) broken(ctx context.Context, err error) outcome.Result {
+	reset, _ := errors.AsType[resetError](err)
+	if !a.Hedge() && reset.code != http2.ErrCodeNo && reset.code != http2.ErrCodeRefusedStream {
+		a.x.reset = reset.code
+	}
+	result := a.Failed(ctx, err)
+	if lost, ok := errors.AsType[lostError](err); ok {
+		result.Connection = lost.connection
+	}
+	return result
+}
+
+// accept makes h the attempt's answer. A gRPC status that comes before any message
+// is part of it, and is waited for if it could change the course.
+func (a *attempt) accept(ctx context.Context, h head, now time.Time) {
+	request, status := &a.x.call.Request, h.status()
+	a.response = h
+	a.Response = dependency.Response{Status: status, Fields: h.regular, Tunnel: request.Method == http.MethodConnect && status/100 == 2}
+	if request.Kind != dependency.GRPC || status != http.StatusOK {
+		return
+	}
+	until := a.Deadline().Sooner(executor.Deadline{At: now.Add(statusWait)})
+	arrived := a.stream.peek()
+	for arrived.bytes == 0 && !arrived.ended && arrived.err == nil && a.Replaceable() && a.uploaded() && ctx.Err() == nil && !until.Passed(now) {
+		now = a.sleep(now, until.At)
+		arrived = a.stream.peek()
+	}
+	if arrived.ended && arrived.bytes == 0 {
+		a.Response.Trailers = trailersOf(h, arrived.trailers)
 	}
 }
 
-// accept makes h the call's answer. A gRPC status that comes before any message
-// is part of it, and is waited for until patience if it could change the course.
-func (x *exchange) accept(call *executor.Call, s *stream, h head, patience executor.Deadline) {
-	x.answer.close(http2.ErrCodeCancel)
-	x.answer, x.response = s, h
-	status := h.status()
-	x.call.Response = dependency.Response{
-		Status: status, Fields: h.regular,
-		Tunnel: x.call.Request.Method == http.MethodConnect && status/100 == 2,
+// SetAside implements dependency.Reply. The stream gets no more of the request, nor its end.
+func (a *attempt) SetAside() {
+	a.stopSending()
+	a.retireIfDue()
+}
+
+func (a *attempt) stopSending() {
+	if a.request.to == a.stream {
+		a.request.send(nil, nil)
 	}
-	if x.call.Request.Kind != dependency.GRPC || status != http.StatusOK {
-		return
-	}
-	arrived := s.peek()
-	for arrived.bytes == 0 && !arrived.ended && arrived.err == nil && x.call.Replaceable && x.request.done && x.ctx.Err() == nil && !call.Outrun() {
-		now := time.Now()
-		if patience.Passed(now) {
-			return
-		}
-		x.sleep(now, patience.At)
-		arrived = s.peek()
-	}
-	if arrived.ended && arrived.bytes == 0 {
-		x.call.Response.Trailers = trailersOf(h, arrived.trailers)
+}
+
+func (a *attempt) drop() {
+	a.stopSending()
+	a.stream.close(http2.ErrCodeCancel)
+	a.stream = nil
+}
+
+// Close implements dependency.Reply.
+func (a *attempt) Close() {
+	a.drop()
+	a.retireIfDue()
+}
+
+// retireIfDue keeps further calls off a link that has failed.
+func (a *attempt) retireIfDue() {
+	switch {
+	case a.link == nil || !a.Retires():
+	case a.link.Own:
+		a.x.session.leave(http2.ErrCodeNo, nil)
+	default:
+		a.link.stop()
 	}
 }

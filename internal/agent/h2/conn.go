@@ -54,18 +54,30 @@ type lostError struct {
 func (e lostError) Unwrap() error { return e.error }
 
 // side is what differs between a caller's connection and a dependency's. Its
-// methods are called by the reading goroutine, with the connection locked.
+// methods are called by the reading goroutine, with the connection locked. What needs
+// another connection's lock they leave in afterUnlock.
 type side interface {
 	// head takes a block of fields that is not a stream's trailers, or why it is
 	// refused. The stream may not be open.
 	head(id uint32, h head, err error)
 	goAway(frame *http2.GoAwayFrame)
+	pinged(frame *http2.PingFrame)
+	settingsChanged()
+	// lagging says that a stream of a paired link holds more than maxLag.
+	lagging()
+	// closed is called last, and with no lock.
+	closed()
 }
 
 // conn is one HTTP/2 connection, of either side.
 type conn struct {
 	sock   *sock.Conn
+	side   side
 	framer *http2.Framer
+	// paired says that this is the link which stands for a caller's connection.
+	paired bool
+	// afterUnlock, unless nil, is what the reading goroutine does before it reads on.
+	afterUnlock func()
 	// written is closed once nothing more will be.
 	written chan struct{}
 	// writer is write, bound once so that starting it allocates nothing.
@@ -76,7 +88,10 @@ type conn struct {
 	out     *bytes.Buffer
 	flushed int64 // bytes that have left out for the socket
 	writing bool  // a goroutine is at it
-	fields  fieldReader
+	// greeting holds the agent's first settings until greet sends them. Nothing is written before.
+	greeting []http2.Setting
+	preface  string // goes before those
+	fields   fieldReader
 	// tableAsked says that the peer has set a size for HPACK's table, which the next
 	// block of fields must answer.
 	tableAsked bool
@@ -85,14 +100,24 @@ type conn struct {
 	// newest is the last stream that either side opened, and lastAccepted the
 	// last of the peer's that the agent took on.
 	newest, lastAccepted uint32
+	// lastReset is the highest stream that the agent has reset, so that frames may be on their way.
+	lastReset uint32
 	// blocked are the streams that wait for sendWindow or for out to drain.
 	blocked []*stream
+	// room, unless nil, is closed when a stream may be opened that could not before.
+	room chan struct{}
 
 	sendWindow, streamWindow int64 // the latter is what new streams start with
 	largestSendWindow        int64 // is taken for the peer's whole window
 	maxStreams               uint32
-	settled                  bool   // the peer's first settings have come
-	unacknowledged           uint32 // received, against connectionWindow
+	extendedConnect          bool // the peer takes RFC 8441's CONNECT
+	// ownWindow is what the peer's new streams start with. It may go by any up to
+	// largestOwnWindow until it has seen the agent's settings.
+	ownWindow, largestOwnWindow int64
+	unackedSettings             int
+	dataSent                    time.Time
+	settled                     bool   // the peer's first settings have come
+	unacknowledged              uint32 // received, against connectionWindow
 
 	// frames counts those read, and answers those that belonged to a stream.
 	frames, answers uint64
@@ -103,23 +128,51 @@ type conn struct {
 
 var backlogs = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 
-// newConn sends preface and settings.
-func newConn(socket *sock.Conn, preface string, settings ...http2.Setting) *conn {
+// newConn returns a connection that greet has yet to start.
+func newConn(socket *sock.Conn, side side, greeting ...http2.Setting) *conn {
 	c := &conn{
-		sock: socket, written: make(chan struct{}),
+		sock: socket, side: side, greeting: greeting, ownWindow: initialWindow, largestOwnWindow: initialWindow, written: make(chan struct{}),
 		streams: map[uint32]*stream{}, sendWindow: initialWindow, streamWindow: initialWindow, maxStreams: maxWindow,
 	}
 	c.drained.L, c.writer = &c.mu, c.write
 	c.fields.init()
 	c.framer = http2.NewFramer(backlog{c}, socket)
 	c.framer.SetMaxReadFrameSize(initialMaxFrame)
-
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.backlog().WriteString(preface)
-	_ = c.framer.WriteSettings(settings...)
-	_ = c.framer.WriteWindowUpdate(0, connectionWindow-initialWindow)
 	return c
+}
+
+// greet sends the first settings, unless it has, and then whatever has waited for them.
+func (c *conn) greet() {
+	if c.greeting == nil {
+		return
+	}
+	settings, waiting := c.greeting, c.out
+	c.greeting, c.out = nil, nil
+	c.backlog().WriteString(c.preface)
+	c.writeSettings(settings...)
+	_ = c.framer.WriteWindowUpdate(0, connectionWindow-initialWindow)
+	if waiting != nil {
+		c.backlog().Write(waiting.Bytes())
+	}
+}
+
+func (c *conn) writeSettings(settings ...http2.Setting) {
+	c.unackedSettings++
+	_ = c.framer.WriteSettings(settings...)
+}
+
+func (c *conn) writeReset(id uint32, code http2.ErrCode) {
+	c.greet()
+	c.lastReset = max(c.lastReset, id)
+	_ = c.framer.WriteRSTStream(id, code)
+}
+
+// makeRoom wakes those who wait to open a stream.
+func (c *conn) makeRoom() {
+	if c.room != nil {
+		close(c.room)
+		c.room = nil
+	}
 }
 
 // backlog is the framer's writer. It never fails, so the framer's errors are
@@ -142,7 +195,7 @@ func (c *conn) backlogged(limit int) bool { return c.out != nil && c.out.Len() >
 
 // flush sees to it that the backlog is written.
 func (c *conn) flush() {
-	if !c.writing {
+	if !c.writing && c.greeting == nil {
 		c.writing = true
 		go c.writer()
 	}
@@ -200,6 +253,7 @@ func (c *conn) unblock() {
 // retire lets the streams that are open finish, and then closes the connection.
 func (c *conn) retire() {
 	c.retired = true
+	c.makeRoom()
 	if len(c.streams) == 0 {
 		c.close(errClosed)
 	}
@@ -218,6 +272,8 @@ func (c *conn) close(err error) {
 		return
 	}
 	c.err, c.retired = err, true
+	c.greet()
+	c.makeRoom()
 	for _, s := range c.streams {
 		s.fail(lostError{fmt.Errorf("%w: %w", dependency.ErrConnectionLost, err), fmt.Sprintf("%p", c)})
 	}

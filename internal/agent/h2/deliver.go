@@ -2,8 +2,6 @@ package h2
 
 import (
 	"errors"
-	"net/http"
-	"strconv"
 	"time"
 
 	"golang.org/x/net/http2"
@@ -14,41 +12,44 @@ import (
 	"github.com/breakwater-dev/breakwater/internal/outcome"
 )
 
-// Deliver implements dependency.Exchange.
-func (x *exchange) Deliver(call *executor.Call, marks header.List) {
-	x.replay.Limit(0)
+// Deliver implements dependency.Reply.
+func (a *attempt) Deliver(marks header.List) {
+	x := a.x
+	if a.sleeper != x.sleeper { // a hedge has won
+		a.sleeper = x.sleeper
+		a.stream.wakeWith(x.wake)
+	}
 	if !x.request.stalled() {
-		x.replay.Drop()
+		x.call.ReleaseBody()
 	}
-	if x.response.ends {
-		x.end(call, outcome.Result{})
+	if a.response.ends {
+		a.end(outcome.Result{})
 	}
-	x.caller.sendHead(x.response.fields, marks, x.response.ends)
-	if !x.response.ends {
-		x.body.from, x.body.to = x.answer, x.caller
-		defer x.body.taken.Release()
-		if problem := x.copyResponse(call); problem.Err != nil {
-			x.end(call, problem)
-			x.cutShort(problem.Err)
+	x.caller.sendHead(a.response.fields, marks, a.response.ends)
+	if !a.response.ends {
+		x.response.from, x.response.to = a.stream, x.caller
+		defer x.response.taken.Release()
+		if problem := a.OrCallersDeadline(a.copyResponse()); problem.Err != nil {
+			a.end(problem)
+			a.cutShort(problem.Err)
 			return
 		}
 	}
-	x.finishUpload()
+	a.finishUpload()
 	x.reset = http2.ErrCodeNo // the rest of the request is not wanted (RFC 9113, section 8.1)
 }
 
-func (x *exchange) end(call *executor.Call, problem outcome.Result) {
-	x.call.End(problem)
-	if call.Enforced() && call.Result().Outcome == outcome.Failure {
-		x.answer.conn.stop()
-	}
+func (a *attempt) end(problem outcome.Result) {
+	a.x.call.End(problem)
+	a.retireIfDue()
 }
 
 // cutShort gives a gRPC call the status that says what happened, if it is
 // between messages. Any other call, and one that the dependency reset, is reset.
-func (x *exchange) cutShort(err *outcome.Error) {
+func (a *attempt) cutShort(err *outcome.Error) {
+	x := a.x
 	explained := err.Cause == outcome.Timeout || errors.Is(err, dependency.ErrConnectionLost)
-	if x.call.Request.Kind == dependency.GRPC && explained && !x.body.stalled() && x.messages.between() {
+	if x.call.Request.Kind == dependency.GRPC && explained && !x.response.stalled() && x.answered.between() {
 		x.caller.sendHead(nil, x.call.BrokenStatus(err), true)
 		x.reset = http2.ErrCodeNo
 	} else if err.Limit == outcome.LimitCaller {
@@ -57,64 +58,66 @@ func (x *exchange) cutShort(err *outcome.Error) {
 }
 
 // copyResponse moves both directions until the response has ended.
-func (x *exchange) copyResponse(call *executor.Call) outcome.Result {
-	took := func(p *pipe) {
-		for _, piece := range p.taken {
-			x.call.Record(piece)
-			if x.call.Request.Kind == dependency.GRPC {
-				x.messages.scan(piece)
-			}
-		}
-		if x.call.Request.Kind == dependency.GRPC {
-			x.call.CountReceived(x.messages.count, p.ended)
-		}
-		if p.ended {
-			if len(p.trailers) > 0 || x.call.Request.Kind == dependency.GRPC {
-				x.call.Response.Trailers = trailersOf(x.response, p.trailers)
-			}
-			x.end(call, outcome.Result{})
-		}
-	}
-	var (
-		now  time.Time // a prompt answer needs neither
-		wait executor.Wait
-	)
-	for {
-		uploaded := x.moveRequest()
-		moved, err := x.body.move(took)
+func (a *attempt) copyResponse() outcome.Result {
+	x := a.x
+	for now := a.Since(); ; {
+		a.moveRequest(now)
+		moved, err := x.response.move(a.tookResponse)
 		switch {
-		case x.body.done:
+		case x.response.done:
 			return outcome.Result{}
 		case x.ctx.Err() != nil:
-			return x.interrupted(call, outcome.Abandoned(errCallerGone))
+			return a.Abandoned(errCallerGone)
 		case err != nil:
-			return x.broken(call, err)
-		case now.IsZero():
-			now = call.Now()
-			wait = x.beginWait(call, executor.Transferring, x.answer, now)
-		case moved || uploaded:
-			now = call.Now()
+			return a.broken(x.ctx, err)
+		case moved:
+			now = a.Call().Now()
+			a.Moved(now)
 		}
-		deadline, wake := x.checkWait(&wait, moved || uploaded, now)
-		if deadline.Passed(now) {
-			return x.expired(deadline)
+		if x.response.stalled() {
+			a.WaitingOn(executor.CallerToRead)
 		}
-		now = x.sleep(now, wake.At)
+		wake, expired := a.Check(now)
+		if expired.Err != nil {
+			return expired
+		}
+		now = a.sleep(now, wake)
+	}
+}
+
+// tookResponse is shown each part of the response's body before it is passed on.
+func (a *attempt) tookResponse(p *pipe) {
+	x := a.x
+	grpc := x.call.Request.Kind == dependency.GRPC
+	for _, piece := range p.taken {
+		x.call.Record(piece)
+		if grpc {
+			x.answered.scan(piece)
+		}
+	}
+	if grpc {
+		x.call.CountReceived(x.answered.count, p.ended)
+	}
+	if p.ended {
+		if len(p.trailers) > 0 || grpc {
+			a.Response.Trailers = trailersOf(a.response, p.trailers)
+		}
+		a.end(outcome.Result{})
 	}
 }
 
 // finishUpload goes on sending a request whose answer has ended, for as long as
 // the dependency takes it and it keeps moving.
-func (x *exchange) finishUpload() {
-	if x.request.done {
+func (a *attempt) finishUpload() {
+	if a.uploaded() {
 		return
 	}
 	now := time.Now()
-	for until := now.Add(dependency.UploadGrace); ; now = x.sleep(now, until) {
-		if x.moveRequest() {
+	for until := now.Add(dependency.UploadGrace); ; now = a.sleep(now, until) {
+		if a.moveRequest(now) {
 			until = now.Add(dependency.UploadGrace)
 		}
-		if x.request.done || !now.Before(until) || x.ctx.Err() != nil || x.answer.peek().err != nil {
+		if a.uploaded() || !now.Before(until) || a.x.ctx.Err() != nil || a.stream.peek().err != nil {
 			return
 		}
 	}
@@ -129,45 +132,4 @@ func trailersOf(h head, trailers header.List) header.List {
 		return header.List{}
 	}
 	return trailers
-}
-
-// Answer implements dependency.Exchange.
-func (x *exchange) Answer(answer *dependency.Answer) {
-	fields := make(header.List, 0, 2).With(":status", strconv.Itoa(answer.Status))
-	if answer.HasBody() && x.call.Request.Kind != dependency.GRPC {
-		fields = fields.With("content-length", strconv.Itoa(len(answer.Body)))
-	}
-	ends := len(answer.Body) == 0 || !answer.HasBody() || x.call.Request.Method == http.MethodHead
-	x.caller.sendHead(fields, answer.Fields, ends)
-
-	if ends || x.sendBody(answer) {
-		x.reset = http2.ErrCodeNo
-	}
-}
-
-// sendBody reports whether the caller took all of an answer's body.
-func (x *exchange) sendBody(answer *dependency.Answer) bool {
-	body := pipe{ended: true, trailers: answer.Trailers}
-	body.send(x.caller, [][]byte{answer.Body})
-	var now, until time.Time
-	for {
-		if flushed, _ := body.flush(); flushed {
-			return true
-		}
-		if now.IsZero() {
-			now = time.Now()
-			until = now.Add(dependency.AnswerTimeout)
-		}
-		if !now.Before(until) || x.ctx.Err() != nil {
-			return false
-		}
-		now = x.sleep(now, until)
-	}
-}
-
-// Abort implements dependency.Exchange. The stream is reset when it is closed.
-func (x *exchange) Abort() {
-	if !x.sent {
-		x.reset = http2.ErrCodeRefusedStream
-	}
 }

@@ -2,7 +2,6 @@ package h2
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"net/http"
 	"sync/atomic"
@@ -11,46 +10,32 @@ import (
 	"golang.org/x/net/http2"
 
 	"github.com/breakwater-dev/breakwater/internal/agent/dependency"
-	"github.com/breakwater-dev/breakwater/internal/agent/replay"
-	"github.com/breakwater-dev/breakwater/internal/executor"
 	"github.com/breakwater-dev/breakwater/internal/header"
-	"github.com/breakwater-dev/breakwater/internal/outcome"
 )
 
 // exchange is one stream's request and answer: the dependency.Exchange of HTTP/2.
 type exchange struct {
-	*worker
-	session *session
-	call    dependency.Call
-	ctx     context.Context // ends when the caller resets the stream
-	caller  *stream
-	head    head
+	*sleeper
+	job
+	call dependency.Call
+	// first spares most calls an allocation.
+	first attempt
 
-	request pipe
-	replay  replay.Buffer
-	// uploaded and keep are how much of the body has been taken, and may be kept.
-	uploaded, keep int64
-	sent           bool
-	// whole says that the body has ended, with no trailers.
-	whole atomic.Bool
-	// rival says that this is another exchange's hedge.
-	rival bool
-
-	// answer is the stream that response came on.
-	answer   *stream
-	response head
-	body     pipe // of the response
+	request, response pipe
 	// The messages of a gRPC request and response.
-	asked, messages messages
-
+	asked, answered messages
+	// sent says that a server may have acted on the request.
+	sent atomic.Bool
 	// reset is how the caller's stream ends if the call does not end well.
 	reset http2.ErrCode
 }
 
-func (x *exchange) serve(w *worker, j *job) {
-	x.worker, x.session, x.ctx, x.caller, x.head = w, j.session, w.ctx, j.stream, j.head
-	x.request.from, x.reset = j.stream, http2.ErrCodeInternal
-	to, err := x.route(j.err)
+func (x *exchange) serve() {
+	x.request.from, x.reset = x.caller, http2.ErrCodeInternal
+	if x.head.ends {
+		x.call.Body.End(false)
+	}
+	to, err := x.route(x.err)
 	switch {
 	case x.ctx.Err() != nil:
 	case errors.Is(err, header.ErrTooLarge):
@@ -62,10 +47,13 @@ func (x *exchange) serve(w *worker, j *job) {
 	default:
 		to.Serve(x.ctx, &x.call, x)
 	}
-	x.answer.close(http2.ErrCodeCancel)
+	if x.call.Redial {
+		x.session.redial()
+	}
 	x.caller.close(x.reset)
+	x.caller.gone()
 	x.request.taken.Release()
-	x.replay.Drop()
+	x.call.Body.Drop()
 }
 
 var errProxyConnect = errors.New("CONNECT is served over HTTP/1.1 only")
@@ -76,7 +64,10 @@ func (x *exchange) route(headErr error) (dependency.Destination, error) {
 	request := &x.call.Request
 	*request = dependency.Request{Method: fields.Get(":method"), Target: fields.Get(":path"), Fields: x.head.regular}
 	request.Host = cmp.Or(fields.Get(":authority"), x.head.regular.Get("host"))
-	request.HasBody = !x.head.ends
+	request.HTTP2, request.Proxied = true, entry.Proxied()
+	if !x.head.ends {
+		request.HasBody, request.Length, request.Expect = true, x.length, x.head.regular.Get("expect") != ""
+	}
 	switch connect := request.Method == http.MethodConnect; {
 	case headErr != nil:
 		return dependency.Destination{}, headErr
@@ -87,63 +78,9 @@ func (x *exchange) route(headErr error) (dependency.Destination, error) {
 	}
 	if isGRPC(x.head.regular) {
 		request.Kind = dependency.GRPC
-		if timeout, ok := parseTimeout(x.head.regular.Get("grpc-timeout")); ok {
+		if timeout, ok := header.ParseGRPCTimeout(x.head.regular.Get("grpc-timeout")); ok {
 			request.Deadline = time.Now().Add(timeout)
 		}
 	}
 	return entry.RouteRequest(request.Host)
-}
-
-// Replayable implements dependency.Exchange.
-func (x *exchange) Replayable() bool { return x.replay.Hold() && (!x.sent || x.uploaded <= x.keep) }
-
-// SetAside implements dependency.Exchange.
-func (x *exchange) SetAside() {
-	if x.answer != nil {
-		x.answer.conn.stop()
-	}
-}
-
-// moveRequest passes on what it can of the request's body.
-func (x *exchange) moveRequest() (moved bool) {
-	moved, _ = x.request.move(x.tookRequest) // a failed caller shows in ctx
-	return moved
-}
-
-func (x *exchange) tookRequest(p *pipe) {
-	x.uploaded += int64(p.owed)
-	if x.call.Request.Kind == dependency.GRPC {
-		for _, piece := range p.taken {
-			x.asked.scan(piece)
-		}
-		x.call.CountSent(x.asked.count)
-	}
-	x.replay.Adopt(&p.taken)
-	x.whole.Store(p.ended && len(p.trailers) == 0)
-}
-
-// interrupted is the result when a stream was reset. The caller, the agent and
-// the dependency all run timers for a gRPC deadline; whichever is first, the
-// call has timed out.
-func (x *exchange) interrupted(call *executor.Call, otherwise outcome.Result) outcome.Result {
-	const slack = 20 * time.Millisecond
-	deadline := call.CallersDeadline()
-	if call.Enforced() && deadline.Passed(time.Now().Add(min(slack, deadline.Length/4))) {
-		return deadline.Expired()
-	}
-	return otherwise
-}
-
-// broken is the result when the dependency's stream fails. Its code is passed on
-// if the caller's has to be reset.
-func (x *exchange) broken(call *executor.Call, err error) outcome.Result {
-	reset, _ := errors.AsType[resetError](err)
-	if reset.code != http2.ErrCodeNo && reset.code != http2.ErrCodeRefusedStream {
-		x.reset = reset.code
-	}
-	result := outcome.Broken(err)
-	if lost, ok := errors.AsType[lostError](err); ok {
-		result.Connection = lost.connection
-	}
-	return x.interrupted(call, result)
 }

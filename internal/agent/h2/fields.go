@@ -3,6 +3,7 @@ package h2
 import (
 	"encoding/binary"
 	"slices"
+	"strings"
 
 	"golang.org/x/net/http2"
 	"golang.org/x/net/http2/hpack"
@@ -28,6 +29,28 @@ type head struct {
 	fields, regular header.List
 	// ends says that the message has nothing more.
 	ends bool
+}
+
+// edited returns a request's fields after the edits. Host stands for ":authority" too.
+func (h head) edited(edits header.Edits) header.List {
+	pseudo := h.fields[:len(h.fields)-len(h.regular)]
+	fields := append(make(header.List, 0, len(h.fields)+len(edits)), pseudo...)
+	for _, edit := range edits {
+		name := strings.ToLower(edit.Name)
+		i := slices.IndexFunc(pseudo, func(f header.Field) bool { return f.Name == name || f.Name == ":authority" && name == "host" })
+		switch {
+		case i >= 0:
+			fields[i].Value = edit.Value
+		case edit.Value != "" && name[0] != ':':
+			fields = fields.With(name, edit.Value)
+		}
+	}
+	for _, field := range h.regular {
+		if !edits.Touch(field.Name) {
+			fields = append(fields, field)
+		}
+	}
+	return fields
 }
 
 // fieldReader decodes a connection's blocks of fields, and checks them as RFC 9113,

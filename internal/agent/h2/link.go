@@ -1,6 +1,8 @@
 package h2
 
 import (
+	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"net/http"
@@ -9,9 +11,9 @@ import (
 
 	"golang.org/x/net/http2"
 
-	"github.com/breakwater-dev/breakwater/internal/agent/sock"
+	"github.com/breakwater-dev/breakwater/internal/agent/dependency"
 	"github.com/breakwater-dev/breakwater/internal/agent/upstream"
-	"github.com/breakwater-dev/breakwater/internal/header"
+	"github.com/breakwater-dev/breakwater/internal/outcome"
 )
 
 // maxUntakenHeads bounds the interim responses that wait for a call's goroutine.
@@ -27,52 +29,73 @@ var (
 // link is a connection to a dependency.
 type link struct {
 	*conn
+	dependency.History
+	// caller is nil unless the link is paired.
+	caller *session
+	// retireAt, unless zero, is when it stops taking streams.
 	retireAt time.Time
+	// answersAtPong is what answers was when the server last answered a ping.
+	answersAtPong uint64
 }
 
-// handshake waits for the server's settings, so that no request is put at risk
-// on a connection that turns out not to work.
-func handshake(socket *sock.Conn, deadline time.Time) (*link, error) {
-	l := &link{retireAt: upstream.RetireAt()}
-	l.conn = newConn(socket, http2.ClientPreface, http2.Setting{ID: http2.SettingEnablePush})
-	socket.SetReadDeadline(deadline)
-	if l.readFrame(l) && l.settled {
+// handshake dials, and waits for the server's settings, so that no request is put at risk
+// on a connection that turns out not to work. It returns a link or the failed result.
+func handshake(ctx context.Context, a *dependency.Attempt) (*link, outcome.Result) {
+	socket, result := a.Dial(ctx, upstream.HTTP2)
+	if socket == nil {
+		return nil, result
+	}
+	l := new(link)
+	l.conn = newConn(socket, l, http2.Setting{ID: http2.SettingEnablePush})
+	l.mu.Lock()
+	l.preface = http2.ClientPreface
+	l.greet()
+	l.mu.Unlock()
+
+	socket.SetReadDeadline(a.Deadline().At)
+	keep := context.AfterFunc(ctx, socket.Close)
+	open := l.readFrame()
+	if keep() && open && l.settled {
 		socket.SetReadDeadline(time.Time{})
-		return l, nil
+		return l, outcome.Result{}
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.close(errClosed)
 	socket.Close()
+	err := fmt.Errorf("start HTTP/2: %w", l.err)
 	if errors.Is(l.err, http2.ErrFrameTooLarge) { // which is how text reads as a frame
-		return nil, errNotHTTP2
+		err = errNotHTTP2
 	}
-	return nil, fmt.Errorf("start HTTP/2: %w", l.err)
+	result = a.Failed(ctx, err)
+	result.Unreachable = false // a dial alone would not show that this is over
+	return nil, result
 }
 
-// opening is a request's head on its way to a link.
-type opening struct {
-	fields   header.List
-	ends     bool
-	bodiless bool
-	wake     chan struct{}
-}
-
-// open starts a stream, or returns nil if the link takes no more for now.
-func (l *link) open(o opening, now time.Time) *stream {
+// open starts the attempt's stream, unless the attempt is nil. If the link is only full for
+// now, room is closed when that may have changed.
+func (l *link) open(a *attempt, now time.Time) (opened bool, room <-chan struct{}) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if now.After(l.retireAt) { // long before stream identifiers could run out
+	if !l.retireAt.IsZero() && now.After(l.retireAt) || l.newest >= largestStreamID-2 {
 		l.retire()
 	}
-	if l.retired || uint32(len(l.streams)) >= l.maxStreams {
-		return nil
+	switch {
+	case l.retired:
+		return false, nil
+	case a == nil:
+		return true, nil
+	case uint32(len(l.streams)) >= l.maxStreams:
+		if l.room == nil {
+			l.room = make(chan struct{})
+		}
+		return false, l.room
 	}
 	l.newest = (l.newest + 1) | 1 // a client's streams are odd
-	s := l.addStream(l.newest, o.wake)
-	s.bodiless = o.bodiless
-	s.writeHead(o.fields, nil, o.ends)
-	return s
+	a.link, a.stream = l, l.addStream(l.newest, a.wake)
+	a.stream.bodiless = a.x.call.Request.Method == http.MethodHead
+	a.stream.writeHead(a.fields(now), nil, a.x.head.ends)
+	return true, nil
 }
 
 func (l *link) head(id uint32, h head, err error) {
@@ -114,13 +137,47 @@ func (l *link) goAway(frame *http2.GoAwayFrame) {
 		}
 	}
 	l.retire()
+	code, debug := frame.ErrCode, bytes.Clone(frame.DebugData())
+	l.afterUnlock = func() { l.tellCaller(code, debug) }
 }
 
-// supervise closes the link once it is idle, old or, with pings, dead.
-func (l *link) supervise(pings bool) {
+// tellCaller passes the end of a paired link on.
+func (l *link) tellCaller(code http2.ErrCode, debug []byte) {
+	if l.caller != nil && l.caller.pair.Load() == l {
+		l.caller.leave(code, debug)
+	}
+}
+
+func (l *link) closed() {
+	l.tellCaller(http2.ErrCodeNo, nil)
+	if l.caller != nil {
+		l.caller.answerPings()
+	}
+}
+
+func (l *link) pinged(frame *http2.PingFrame) {
+	switch {
+	case !frame.IsAck():
+		_ = l.framer.WritePing(true, frame.Data)
+	case l.caller != nil:
+		l.answersAtPong = l.answers
+		l.afterUnlock = func() { l.caller.answerPing() }
+	}
+}
+
+func (l *link) settingsChanged() {
+	if l.caller != nil {
+		l.afterUnlock = func() { l.caller.followServer(l) }
+	}
+}
+
+func (l *link) lagging() { l.afterUnlock = l.caller.awaitRoom }
+
+// supervise closes the link once it is idle, old or dead.
+func (l *link) supervise() {
 	ticker := time.NewTicker(checkEvery)
 	defer ticker.Stop()
-	for p := new(pulse); ; {
+	for p := new(keepalive); ; {
 		select {
 		case <-l.written:
 			return
@@ -128,11 +185,11 @@ func (l *link) supervise(pings bool) {
 		}
 		l.mu.Lock()
 		switch verdict := p.check(l.frames, l.answers, len(l.streams) > 0); {
-		case verdict == pulsePing && pings:
+		case verdict == linkNeedsPing:
 			_ = l.framer.WritePing(false, [8]byte{})
-		case verdict == pulseDead && pings:
+		case verdict == linkDead:
 			l.close(errNoPong)
-		case verdict == pulseIdle, time.Now().After(l.retireAt):
+		case verdict == linkIdle, time.Now().After(l.retireAt):
 			l.retire()
 		}
 		l.mu.Unlock()

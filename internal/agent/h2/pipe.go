@@ -12,8 +12,9 @@ type pipe struct {
 
 	// taken is what was last taken from the sender, unless it has been kept for
 	// replay. The sender is owed window for so many bytes.
-	taken block.Chain
-	owed  int
+	taken   block.Chain
+	owed    int
+	flowing bool
 	// sending is taken or a replay, and is sent up to offset in its piece'th block.
 	sending       [][]byte
 	piece, offset int
@@ -51,7 +52,12 @@ func (p *pipe) move(took func(*pipe)) (moved bool, err error) {
 // take replaces what has been sent by what has arrived, and reports whether that
 // is anything. If not, the error is the sender's failure.
 func (p *pipe) take(took func(*pipe)) (bool, error) {
-	arrived := p.from.exchangeData(&p.taken, p.owed)
+	var room int64
+	if p.flowing { // most bodies come in one piece, and need no more window
+		room = p.to.room()
+	}
+	arrived := p.from.exchangeData(&p.taken, p.owed, room)
+	p.flowing = p.flowing || arrived.bytes > 0
 	p.send(p.to, p.taken)
 	p.owed, p.ended, p.trailers = arrived.bytes, arrived.ended, arrived.trailers
 	if arrived.bytes == 0 && !p.ended {

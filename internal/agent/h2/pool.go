@@ -6,101 +6,141 @@ import (
 	"sync"
 	"time"
 
+	"github.com/breakwater-dev/breakwater/internal/agent/dependency"
 	"github.com/breakwater-dev/breakwater/internal/agent/upstream"
-	"github.com/breakwater-dev/breakwater/internal/executor"
 	"github.com/breakwater-dev/breakwater/internal/outcome"
 )
 
-// poolKey keeps calls that are not enforced on links of their own, which the
-// agent neither pings nor retires for a failure.
+// role is what a link is for. Links of different roles are never mixed.
+type role uint8
+
+const (
+	// pairedRole is the one link that stands for a caller's connection.
+	pairedRole role = iota
+	// proxiedRole links carry the first attempts of a caller that names a host with each.
+	proxiedRole
+	// pooledRole links are shared, or carry one caller's retries and failovers. They and
+	// hedgeRole links are the agent's own, so it pings them and closes those that are old.
+	pooledRole
+	// hedgeRole links keep hedges from waiting at the pod that the first attempt does.
+	hedgeRole
+)
+
 type poolKey struct {
 	upstream.Endpoint
-	enforced bool
-	// rival links carry hedges, which must not wait at the pod that the first attempt does.
-	rival bool
+	role role
 }
 
-// pool shares links among calls. It dials when none has room, one dial at a time.
+// pool holds links: one caller's, or those that all share. It dials when none has room, one
+// dial at a time.
 type pool struct {
+	// caller is nil in the shared pool.
+	caller *session
+
 	mu      sync.Mutex // taken before a link's
 	links   map[poolKey][]*link
 	dialing map[poolKey]chan struct{} // closed when the dial has ended
 	closed  bool
 }
 
-// tryOpen starts a stream on a link that has room. Failing that, it returns the
-// dial to wait for, or nothing if it is now this call's turn to dial.
-func (p *pool) tryOpen(key poolKey, o opening, now time.Time) (*stream, <-chan struct{}) {
+// use finds or dials a link, and starts the stream of user on it unless that is nil. It
+// returns a result with an Err if it cannot.
+func (p *pool) use(ctx context.Context, a *dependency.Attempt, key poolKey, user *attempt) outcome.Result {
+	now, connecting := a.Since(), false
+	for {
+		wait, state := p.tryUse(key, user, now)
+		if state == used {
+			if connecting {
+				a.Connected(now)
+			}
+			return outcome.Result{}
+		}
+		// A caller that is ahead of the server's stream limit waits its turn, as it would direct.
+		deadline := a.Call().Overall()
+		if !connecting || state == full {
+			a.Connecting(now)
+			connecting = true
+		}
+		if state != full || !a.Call().Enforced() {
+			deadline = a.Deadline()
+		}
+		if state == mustDial {
+			return p.dial(ctx, a, key, user)
+		}
+		select {
+		case <-wait:
+			now = time.Now()
+		case <-ctx.Done():
+			return a.Abandoned(ctx.Err())
+		case <-deadline.Timer():
+			result := deadline.Expired()
+			result.Unsent, result.Unreachable = true, state != full
+			return result
+		}
+	}
+}
+
+// useState is what came of trying to use a link.
+type useState uint8
+
+const (
+	used useState = iota
+	// full and beingDialled come with a channel to wait on.
+	full
+	beingDialled
+	// mustDial makes it this attempt's turn to dial.
+	mustDial
+)
+
+func (p *pool) tryUse(key poolKey, user *attempt, now time.Time) (<-chan struct{}, useState) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, l := range slices.Backward(p.links[key]) {
-		if s := l.open(o, now); s != nil {
-			return s, nil
+		opened, room := l.open(user, now)
+		if opened {
+			return nil, used
+		}
+		if room != nil && key.role == pairedRole {
+			return room, full
 		}
 	}
 	if dial := p.dialing[key]; dial != nil {
-		return nil, dial
+		return dial, beingDialled
 	}
 	if p.dialing == nil {
 		p.links, p.dialing = map[poolKey][]*link{}, map[poolKey]chan struct{}{}
 	}
 	p.dialing[key] = make(chan struct{})
-	return nil, nil
+	return nil, mustDial
 }
 
-// open starts a stream, or returns the failed result. ctx stands for the caller.
-// head is called anew after each wait, since it may hold a deadline.
-func (s *Server) open(ctx context.Context, call *executor.Call, key poolKey, now time.Time, head func(now time.Time) opening) (*stream, outcome.Result) {
-	stream, dial := s.pool.tryOpen(key, head(now), now)
-	if stream != nil {
-		return stream, outcome.Result{}
+// dial takes the attempt's turn to dial, and uses the new link.
+func (p *pool) dial(ctx context.Context, a *dependency.Attempt, key poolKey, user *attempt) outcome.Result {
+	l, result := handshake(ctx, a)
+	if l == nil {
+		p.dialled(key, nil)
+		return result
 	}
-	deadline := call.Deadline(executor.Connecting, now)
-	for dial != nil {
-		select {
-		case <-dial:
-		case <-ctx.Done():
-			return nil, upstream.Failed(ctx, deadline, ctx.Err())
-		case <-deadline.Timer():
-			return nil, upstream.Failed(ctx, deadline, context.DeadlineExceeded)
-		}
-		now = time.Now()
-		stream, dial = s.pool.tryOpen(key, head(now), now)
-		if stream != nil {
-			return stream, outcome.Result{}
-		}
+	switch key.role {
+	case pairedRole:
+		p.caller.adopt(l)
+	case pooledRole, hedgeRole:
+		l.retireAt = upstream.RetireAt()
+		go l.supervise()
+	case proxiedRole:
 	}
-
-	l, result := s.dial(ctx, deadline, key.Endpoint)
-	if l != nil {
-		now = time.Now()
-		stream = l.open(head(now), now)
-		if stream == nil {
-			l.stop()
-			result = outcome.Refused(errNoStreams)
-		}
+	now := time.Now()
+	a.Connected(now)
+	opened, _ := l.open(user, now)
+	p.dialled(key, l)
+	switch {
+	case opened:
+		return outcome.Result{}
+	case l.paired:
+		return p.use(ctx, a, key, user) // the server takes no streams for now
 	}
-	s.pool.dialled(key, l)
-	return stream, result
-}
-
-func (s *Server) dial(ctx context.Context, deadline executor.Deadline, to upstream.Endpoint) (*link, outcome.Result) {
-	socket, err := s.Dialer.Dial(ctx, deadline.At, to, upstream.HTTP2)
-	if err != nil {
-		return nil, upstream.Failed(ctx, deadline, err)
-	}
-	keep := context.AfterFunc(ctx, socket.Close)
-	l, err := handshake(socket, deadline.At)
-	if !keep() && err == nil { // closed at the last moment: no other call may get it
-		l.stop()
-		err = ctx.Err()
-	}
-	if err != nil {
-		result := upstream.Failed(ctx, deadline, err)
-		result.Unreachable = false // a dial alone would not show that this is over
-		return nil, result
-	}
-	return l, outcome.Result{}
+	l.stop()
+	return outcome.Refused(errNoStreams)
 }
 
 // dialled ends a turn to dial, and runs the link if there is one.
@@ -116,9 +156,8 @@ func (p *pool) dialled(key poolKey, l *link) {
 	if p.closed {
 		l.stop()
 	}
-	go l.supervise(key.enforced)
 	go func() {
-		l.read(l)
+		l.read()
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		p.links[key] = slices.DeleteFunc(p.links[key], func(other *link) bool { return other == l })
@@ -128,6 +167,7 @@ func (p *pool) dialled(key poolKey, l *link) {
 	}()
 }
 
+// close closes the links once their streams have ended.
 func (p *pool) close() {
 	p.mu.Lock()
 	defer p.mu.Unlock()

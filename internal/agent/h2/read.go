@@ -14,9 +14,10 @@ import (
 const yieldEvery = 128
 
 // read takes in frames until the connection is closed, and then hangs up.
-func (c *conn) read(side side) {
+func (c *conn) read() {
 	defer c.hangUp()
-	for n := 1; c.readFrame(side); n++ {
+	defer c.side.closed()
+	for n := 1; c.readFrame(); n++ {
 		if n%yieldEvery == 0 {
 			runtime.Gosched()
 		}
@@ -24,8 +25,11 @@ func (c *conn) read(side side) {
 }
 
 // readFrame reports whether the connection is still open.
-func (c *conn) readFrame(side side) bool {
+func (c *conn) readFrame() bool {
 	fh, err := c.framer.ReadFrameHeader()
+	if err == nil && !c.settled && fh.Type != http2.FrameSettings {
+		err = http2.ConnectionError(http2.ErrCodeProtocol) // RFC 9113, section 3.4
+	}
 	if err == nil && fh.Type == http2.FrameData && fh.StreamID != 0 && !fh.Flags.Has(http2.FlagDataPadded) {
 		return c.readData(fh)
 	}
@@ -36,7 +40,7 @@ func (c *conn) readFrame(side side) bool {
 	if err == nil {
 		frame, err = c.framer.ReadFrameForHeader(fh)
 	}
-	return c.handle(err, func() error { return c.take(frame, side) })
+	return c.handle(err, func() error { return c.take(frame) })
 }
 
 // readData takes a frame's payload from the socket's buffer, in the pieces in
@@ -63,7 +67,6 @@ func (c *conn) readData(fh http2.FrameHeader) bool {
 // reports whether the connection is still open.
 func (c *conn) handle(err error, take func() error) bool {
 	c.mu.Lock()
-	defer c.mu.Unlock()
 	if err == nil && c.err == nil {
 		c.frames++
 		err = take()
@@ -74,7 +77,13 @@ func (c *conn) handle(err error, take func() error) bool {
 	for c.backlogged(maxBacklog) && c.err == nil {
 		c.drained.Wait()
 	}
-	return c.err == nil
+	open, next := c.err == nil, c.afterUnlock
+	c.afterUnlock = nil
+	c.mu.Unlock()
+	if next != nil {
+		next()
+	}
+	return open
 }
 
 // fault ends the stream or the connection that err concerns (RFC 9113, section 5.4).
@@ -84,7 +93,7 @@ func (c *conn) fault(err error) {
 			s.reject(bad.Code, errMalformed) // bad itself may quote a field
 		} else {
 			c.newest = max(c.newest, bad.StreamID)
-			_ = c.framer.WriteRSTStream(bad.StreamID, bad.Code)
+			c.writeReset(bad.StreamID, bad.Code)
 		}
 		return
 	}
@@ -102,36 +111,51 @@ func (c *conn) fault(err error) {
 	c.close(err)
 }
 
-func (c *conn) take(frame http2.Frame, side side) error {
+func (c *conn) take(frame http2.Frame) error {
 	switch frame := frame.(type) {
 	case *http2.HeadersFrame:
 		c.fields.ends = frame.StreamEnded()
-		return c.takeFields(frame.StreamID, frame.HeaderBlockFragment(), frame.HeadersEnded(), side)
+		if frame.Priority.StreamDep == frame.StreamID { // RFC 7540, section 5.3.1
+			c.fields.err = errMalformed
+		}
+		return c.takeFields(frame.StreamID, frame.HeaderBlockFragment(), frame.HeadersEnded())
 	case *http2.ContinuationFrame:
-		return c.takeFields(frame.StreamID, frame.HeaderBlockFragment(), frame.HeadersEnded(), side)
+		return c.takeFields(frame.StreamID, frame.HeaderBlockFragment(), frame.HeadersEnded())
 	case *http2.DataFrame:
 		return c.takeData(frame.StreamID, frame.Data(), int(frame.Length)-len(frame.Data()), frame.StreamEnded())
 	case *http2.RSTStreamFrame:
 		if s := c.streams[frame.StreamID]; s != nil {
 			s.fail(resetError{frame.ErrCode})
 		}
+		return c.checkOpened(frame.StreamID)
+	case *http2.PriorityFrame:
+		if frame.StreamDep == frame.StreamID {
+			return http2.StreamError{StreamID: frame.StreamID, Code: http2.ErrCodeProtocol}
+		}
 	case *http2.WindowUpdateFrame:
 		return c.takeWindow(c.streams[frame.StreamID], frame)
 	case *http2.SettingsFrame:
 		return c.takeSettings(frame)
 	case *http2.PingFrame:
-		if !frame.IsAck() {
-			_ = c.framer.WritePing(true, frame.Data)
-		}
+		c.side.pinged(frame)
 	case *http2.GoAwayFrame:
-		side.goAway(frame)
+		c.side.goAway(frame)
 	case *http2.PushPromiseFrame:
 		return http2.ConnectionError(http2.ErrCodeProtocol)
 	}
 	return nil
 }
 
-func (c *conn) takeFields(id uint32, fragment []byte, last bool, side side) error {
+// checkOpened refuses a frame for a stream that is still idle (RFC 9113, section 5.1). Servers
+// open no stream here, so all have odd numbers.
+func (c *conn) checkOpened(id uint32) error {
+	if id > c.newest || id%2 == 0 {
+		return http2.ConnectionError(http2.ErrCodeProtocol)
+	}
+	return nil
+}
+
+func (c *conn) takeFields(id uint32, fragment []byte, last bool) error {
 	if err := c.fields.read(fragment, last); err != nil || !last {
 		c.streams[id].hear()
 		return err
@@ -141,7 +165,7 @@ func (c *conn) takeFields(id uint32, fragment []byte, last bool, side side) erro
 	if s := c.streams[id]; s != nil && s.inBody {
 		s.takeTrailers(h, err)
 	} else {
-		side.head(id, h, err)
+		c.side.head(id, h, err)
 	}
 	return nil
 }
@@ -153,10 +177,17 @@ func (c *conn) takeData(id uint32, data []byte, padding int, ends bool) error {
 		_ = c.framer.WriteWindowUpdate(0, c.unacknowledged)
 		c.unacknowledged = 0
 	}
-	if s := c.streams[id]; s != nil {
+	s := c.streams[id]
+	switch {
+	case s != nil && s.err == nil:
 		s.takeData(data, padding, ends)
-	} else if id > c.newest {
-		return http2.ConnectionError(http2.ErrCodeProtocol)
+		if c.paired && s.window.held > maxLag {
+			c.side.lagging()
+		}
+	case c.checkOpened(id) != nil:
+		return c.checkOpened(id)
+	case id > c.lastReset:
+		c.writeReset(id, http2.ErrCodeStreamClosed)
 	}
 	return nil
 }
@@ -173,19 +204,21 @@ func (c *conn) takeWindow(s *stream, frame *http2.WindowUpdateFrame) error {
 			c.flush()
 		}
 	case s != nil:
-		if s.sendWindow <= 0 {
-			signal(s.wake)
-		}
-		s.sendWindow, s.beingRead = s.sendWindow+int64(frame.Increment), true
+		s.sendWindow += int64(frame.Increment)
+		s.widened.Store(true)
+		signal(s.wake)
 		if s.sendWindow > maxWindow {
 			s.reject(http2.ErrCodeFlowControl, errMalformed)
 		}
+	default:
+		return c.checkOpened(frame.StreamID)
 	}
 	return nil
 }
 
 func (c *conn) takeSettings(frame *http2.SettingsFrame) error {
 	if frame.IsAck() {
+		c.unackedSettings--
 		return nil
 	}
 	window := c.streamWindow
@@ -195,6 +228,9 @@ func (c *conn) takeSettings(frame *http2.SettingsFrame) error {
 			c.tableAsked = true
 		case http2.SettingMaxConcurrentStreams:
 			c.maxStreams = setting.Val
+			c.makeRoom()
+		case http2.SettingEnableConnectProtocol:
+			c.extendedConnect = setting.Val == 1
 		case http2.SettingInitialWindowSize:
 			window = int64(setting.Val)
 		default:
@@ -206,8 +242,12 @@ func (c *conn) takeSettings(frame *http2.SettingsFrame) error {
 	}
 	for _, s := range c.streams {
 		s.sendWindow += window - c.streamWindow
+		if s.sendWindow > maxWindow {
+			return http2.ConnectionError(http2.ErrCodeFlowControl)
+		}
 		signal(s.wake)
 	}
 	c.streamWindow, c.settled = window, true
+	c.side.settingsChanged()
 	return c.framer.WriteSettingsAck()
 }

@@ -74,7 +74,7 @@ func FuzzAnyFramesFromEitherSide(f *testing.F) {
 		router := routing.NewRouter(dependency.Unnamed(&dependency.Environment{Dialer: dialer, Log: slog.Default()}))
 		to := upstream.Endpoint{Host: "127.0.0.1", Port: uint16(back.Addr().(*net.TCPAddr).Port)}
 		router.Use(routing.NewTable(nil, map[uint16]routing.Local{1: {Endpoint: to}}))
-		server := &Server{Dialer: dialer}
+		server := new(Server)
 		defer server.Close()
 
 		caller, err := net.DialTCP("tcp", nil, front.Addr().(*net.TCPAddr))

@@ -3,6 +3,7 @@ package h2
 import (
 	"encoding/binary"
 	"slices"
+	"time"
 
 	"golang.org/x/net/http2"
 
@@ -14,10 +15,10 @@ import (
 
 // arrivals is what a stream holds at one moment.
 type arrivals struct {
-	bytes            int
-	ended, beingRead bool
-	trailers         header.List
-	err              error
+	bytes    int
+	ended    bool
+	trailers header.List
+	err      error
 }
 
 func (s *stream) peek() arrivals {
@@ -27,7 +28,7 @@ func (s *stream) peek() arrivals {
 }
 
 func (s *stream) arrivals() arrivals {
-	return arrivals{bytes: s.data.Len(), ended: s.ended, beingRead: s.beingRead, trailers: s.trailers, err: s.err}
+	return arrivals{bytes: s.data.Len(), ended: s.ended, trailers: s.trailers, err: s.err}
 }
 
 // nextHead returns a head with no fields if none has arrived.
@@ -42,11 +43,35 @@ func (s *stream) nextHead() (head, error) {
 	return h, nil
 }
 
-// exchangeData swaps data for what has arrived since, once so many bytes have been passed on.
-func (s *stream) exchangeData(data *block.Chain, passed int) arrivals {
+// room returns how much the peer would take now. The stream may be nil.
+func (s *stream) room() int64 {
+	if s == nil {
+		return 0
+	}
 	s.conn.mu.Lock()
 	defer s.conn.mu.Unlock()
-	s.credit(passed)
+	return s.sendWindow
+}
+
+// offer tells the peer of the room that its bytes will find.
+func (s *stream) offer(room int64) {
+	s.conn.mu.Lock()
+	defer s.conn.mu.Unlock()
+	s.credit(0, room)
+}
+
+// wakeWith changes whom the stream tells of news.
+func (s *stream) wakeWith(wake chan struct{}) {
+	s.conn.mu.Lock()
+	defer s.conn.mu.Unlock()
+	s.wake = wake
+}
+
+// exchangeData swaps data for what has arrived since. passed and room are as in credit.
+func (s *stream) exchangeData(data *block.Chain, passed int, room int64) arrivals {
+	s.conn.mu.Lock()
+	defer s.conn.mu.Unlock()
+	s.credit(passed, room)
 	data.Release()
 	taken := s.arrivals()
 	*data, s.data = s.data, *data
@@ -66,6 +91,7 @@ func (s *stream) writeHead(fields, own header.List, ends bool) {
 	if s.err != nil {
 		return
 	}
+	c.greet()
 	scratch := block.Get()
 	defer block.Put(scratch)
 	encoded := scratch[:0]
@@ -126,6 +152,9 @@ func (s *stream) sendData(p []byte, ends bool) (sent int, all bool) {
 			break
 		}
 	}
+	if sent > 0 && !c.paired {
+		c.dataSent = time.Now()
+	}
 	return sent, all
 }
 
@@ -141,10 +170,12 @@ func (s *stream) close(code http2.ErrCode) {
 		s.reject(code, errClosed)
 	}
 	s.data.Release()
-	s.window.resize(initialWindow)
+	s.window.borrow(0)
 	delete(c.streams, s.id)
+	c.makeRoom()
 	if s.blocked {
 		c.blocked = slices.DeleteFunc(c.blocked, func(other *stream) bool { return other == s })
+		c.drained.Broadcast()
 	}
 	if c.retired {
 		c.retire()

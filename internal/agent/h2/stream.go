@@ -47,8 +47,8 @@ type stream struct {
 	sendWindow int64
 	blocked    bool
 	sentEnd    bool
-	// beingRead says that the peer has asked for more, so it has not refused the stream.
-	beingRead bool
+	// widened says that the peer has asked for more, so it has not refused the stream.
+	widened atomic.Bool
 	// dataEnd is where the last DATA frame sent ends, among all the connection's bytes.
 	dataEnd int64
 	// heard says that a part of a head has come. The call resets it.
@@ -60,7 +60,7 @@ type stream struct {
 }
 
 func (c *conn) addStream(id uint32, wake chan struct{}) *stream {
-	s := &stream{conn: c, id: id, wake: wake, expected: -1, window: newWindow(), sendWindow: c.streamWindow}
+	s := &stream{conn: c, id: id, wake: wake, expected: -1, window: window{granted: c.ownWindow, paired: c.paired}, sendWindow: c.streamWindow}
 	s.heads, s.data = s.oneHead[:0], s.oneBlock[:0]
 	c.streams[id] = s
 	return s
@@ -81,12 +81,13 @@ func (s *stream) beginBody(h head) error {
 }
 
 func (s *stream) takeData(data []byte, padding int, ends bool) {
-	s.window.granted -= int64(len(data) + padding)
+	s.window.receive(len(data), padding)
 	switch {
-	case s.err != nil:
-	case !s.inBody || s.ended:
+	case s.ended:
+		s.reject(http2.ErrCodeStreamClosed, errMalformed)
+	case !s.inBody:
 		s.reject(http2.ErrCodeProtocol, errMalformed)
-	case s.window.granted < 0:
+	case len(data)+padding > 0 && s.window.granted < s.conn.ownWindow-s.conn.largestOwnWindow:
 		s.reject(http2.ErrCodeFlowControl, errMalformed)
 	case s.expected >= 0 && int64(len(data)) > s.expected:
 		s.reject(http2.ErrCodeProtocol, errLength)
@@ -95,7 +96,6 @@ func (s *stream) takeData(data []byte, padding int, ends bool) {
 			s.expected -= int64(len(data))
 		}
 		s.data.Append(data)
-		s.credit(padding)
 		if ends {
 			s.end()
 		}
@@ -106,9 +106,14 @@ func (s *stream) takeData(data []byte, padding int, ends bool) {
 func (s *stream) takeTrailers(h head, err error) {
 	switch {
 	case s.err != nil:
+		if s.id > s.conn.lastReset {
+			s.conn.writeReset(s.id, http2.ErrCodeStreamClosed)
+		}
+	case s.ended:
+		s.reject(http2.ErrCodeStreamClosed, errMalformed)
 	case err != nil:
 		s.reject(http2.ErrCodeProtocol, err)
-	case s.ended || !h.ends || len(h.fields) != len(h.regular):
+	case !h.ends || len(h.fields) != len(h.regular):
 		s.reject(http2.ErrCodeProtocol, errMalformed)
 	default:
 		s.trailers = h.fields
@@ -125,12 +130,15 @@ func (s *stream) end() {
 	}
 }
 
-// credit lets the peer send n more bytes.
-func (s *stream) credit(n int) {
+// open reports whether the stream counts against its connection's limit.
+func (s *stream) open() bool { return s.err == nil && (!s.ended || !s.sentEnd) }
+
+// credit lets the peer send more, once so many bytes have gone on to a stream that has that room left.
+func (s *stream) credit(passed int, room int64) {
 	if s.ended || s.err != nil {
 		return
 	}
-	if increment := s.window.consume(int64(n)); increment > 0 {
+	if increment := s.window.follow(int64(passed), room); increment > 0 {
 		_ = s.conn.framer.WriteWindowUpdate(s.id, uint32(increment))
 	}
 }
@@ -138,7 +146,7 @@ func (s *stream) credit(n int) {
 // reject resets the stream.
 func (s *stream) reject(code http2.ErrCode, why error) {
 	if s.err == nil {
-		_ = s.conn.framer.WriteRSTStream(s.id, code)
+		s.conn.writeReset(s.id, code)
 		s.fail(why)
 	}
 }

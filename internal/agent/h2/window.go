@@ -1,61 +1,66 @@
 package h2
 
-import (
-	"sync/atomic"
-	"time"
-)
+import "sync/atomic"
 
 const (
-	// A window doubles, up to largestWindow, when all of it is used within
-	// fastTurn, since it may then be what limits the stream. It halves when that
-	// takes slowTurn, so that a long-lived stream leaves sharedGrowth to others.
+	// A paired link's streams may have as large a window as the caller's, up to
+	// largestPairedWindow. If the caller then stops reading, so does the link: see maxLag.
+	largestPairedWindow = 16 << 20
+	// maxLag is how much one of its streams may hold while the caller's connection is full.
+	maxLag = 128 << 10
+
+	// Any other connection is always read, since one stream must not hold up another. So its
+	// windows grow only to largestWindow, only as they are used, and out of sharedGrowth.
 	largestWindow = 1 << 20
-	sharedGrowth  = 2 << 20
-	fastTurn      = 500 * time.Millisecond
-	slowTurn      = 4 * fastTurn
+	sharedGrowth  = 8 << 20
+	growthPerByte = 4
 )
 
-// growth is what all windows have beyond their initial size.
+// growth is what those windows have beyond their initial size.
 var growth atomic.Int64
 
-// window is what a stream's peer may send, and so can make the agent hold.
+// window is what a stream's peer may send, and so can make the agent hold. It follows the
+// window of the stream that the bytes go on to, so a round trip limits neither more than it
+// would without the agent.
 type window struct {
-	size    int64
 	granted int64 // and not yet sent by the peer
-	owed    int64 // passed on and not yet granted again; negative after shrinking
-
-	// A turn is the passing of size bytes. The first is not timed, so that short
-	// streams never read the clock.
-	passed    int64
-	turnBegan time.Time
+	held    int64 // received, and not yet passed on
+	passed  int64
+	// paired says that the stream is on a paired link. If not, borrowed is its share of growth.
+	paired   bool
+	borrowed int64
 }
 
-func newWindow() window { return window{size: initialWindow, granted: initialWindow} }
+func (w *window) receive(data, padding int) {
+	w.granted -= int64(data + padding)
+	w.held += int64(data)
+}
 
-// consume notes that n bytes have been passed on, and returns how many to grant:
-// none until that is worth a frame.
-func (w *window) consume(n int64) int64 {
-	w.owed += n
-	w.passed += n
-	if w.passed >= w.size {
-		now := time.Now()
-		switch took := now.Sub(w.turnBegan); {
-		case took < fastTurn && 2*w.size <= largestWindow && growth.Load()+w.size <= sharedGrowth:
-			w.resize(2 * w.size)
-		case took > slowTurn && w.size > initialWindow:
-			w.resize(w.size / 2)
-		}
-		w.passed, w.turnBegan = 0, now
+// follow notes that passed more bytes have gone on to a stream that has room for so many
+// more. It returns how many to grant: none until that is worth a frame.
+func (w *window) follow(passed, room int64) int64 {
+	w.held -= passed
+	w.passed += passed
+	size := min(room, largestPairedWindow)
+	if !w.paired {
+		size = min(room, largestWindow, initialWindow+min(growthPerByte*w.passed, w.borrowed+sharedGrowth-growth.Load()))
 	}
-	if w.owed < w.size/4 {
-		return 0
+	size = max(size, initialWindow)
+
+	increment := size - w.granted - w.held
+	if increment < max(initialWindow/4, size/16) {
+		increment = 0
 	}
-	increment := w.owed
-	w.granted, w.owed = w.granted+increment, 0
+	w.granted += increment
+	if !w.paired {
+		w.borrow(max(0, w.granted+w.held-initialWindow))
+	}
 	return increment
 }
 
-func (w *window) resize(size int64) {
-	growth.Add(size - w.size)
-	w.owed, w.size = w.owed+size-w.size, size
+func (w *window) borrow(bytes int64) {
+	if bytes != w.borrowed {
+		growth.Add(bytes - w.borrowed)
+		w.borrowed = bytes
+	}
 }

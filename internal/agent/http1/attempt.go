@@ -1,17 +1,15 @@
 package http1
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"time"
 
 	"github.com/breakwater-dev/breakwater/internal/agent/dependency"
-	"github.com/breakwater-dev/breakwater/internal/agent/sock"
 	"github.com/breakwater-dev/breakwater/internal/agent/upstream"
-	"github.com/breakwater-dev/breakwater/internal/executor"
 	"github.com/breakwater-dev/breakwater/internal/header"
 	"github.com/breakwater-dev/breakwater/internal/outcome"
 	"github.com/breakwater-dev/breakwater/internal/wire"
@@ -23,116 +21,203 @@ var (
 	errUnasked    = errors.New("switched protocols without being asked")
 )
 
-// Attempt implements dependency.Exchange.
-func (x *exchange) Attempt(call *executor.Call, to upstream.Endpoint, keep int64) outcome.Result {
-	l, now, result := x.connectTo(call, to)
-	if l == nil {
-		return result
-	}
-	if race := call.Race(); race != nil {
-		defer context.AfterFunc(race, l.Close)()
-		keep = max(keep, dependency.MaxHedgedBody)
-	}
-	if !call.Idempotent && !call.Read {
-		keep = 0 // once sent, it is never sent again
-	}
-	x.upload.keep(keep)
-	x.sent = true
-	w := wait{exchange: x, Wait: call.Wait(executor.Awaiting, now), on: l}
-	x.caller.waitingOn.Store(l)
+// attempt is one try of a request, and then its dependency.Reply.
+type attempt struct {
+	*dependency.Attempt
+	x *exchange
+	// link is nil once it has been closed or given back. The response's head stays buffered
+	// there until it is delivered, unless held has the whole response.
+	link     *link
+	response wire.Response
+	held     []byte
+	// upload is nil unless this attempt streams the request's body.
+	upload *upload
+	// unfit says that the connection must not be used again, and finishPassed that it has
+	// been told of the caller's half-close.
+	unfit, finishPassed bool
+	// unreadable says that the answer is not HTTP as the agent knows it, and is relayed as it is.
+	unreadable bool
 
-	x.out = x.appendHead(x.out[:0], to.Authority)
-	if x.upload.streamed {
-		x.caller.Stop()
-		w.Sending(l)
-		x.upload.start(l, x.out, firstLook(call, now), x.caller.wake)
-	} else {
-		x.out = append(x.out, x.upload.whole...)
-		result = w.ask(x.out)
+	out []byte // for heads that are put together
+}
+
+// Send implements dependency.Exchange.
+func (x *exchange) Send(ctx context.Context, tracked *dependency.Attempt) (dependency.Reply, outcome.Result) {
+	a := &x.first
+	if tracked.Number() > 1 || tracked.Failover() {
+		a = new(attempt)
 	}
+	a.Attempt, a.x = tracked, x
+	reused, result := a.connect(ctx)
+	if a.link == nil {
+		return nil, result
+	}
+	a.Uses(&a.link.History)
+	if a.Raced() {
+		defer context.AfterFunc(ctx, a.link.InterruptRead)()
+	}
+
+	result = a.roundTrip(ctx)
 	if result.Err == nil {
-		result = x.awaitResponse(&w)
+		a.Response = dependency.Response{Status: a.response.Status, Fields: a.response.Fields, Tunnel: a.unreadable || a.response.Tunnel(x.request.Method)}
+		return a, result
 	}
-	w.followUpload()
-	w.End(x.upload.callersTurn())
-	if result.Err != nil {
-		x.upload.stop()
-		l.Close()
-		return result
+	if reused && result.Is(outcome.UpstreamReset) && len(a.link.Buffered()) == 0 {
+		a.LostOwnConnection()
 	}
-	x.dropAnswer()
-	x.answer, x.retired, x.finishPassed = l, false, w.finishPassed
-	x.response, x.spare = x.spare, x.response
-	x.call.Response = dependency.Response{Status: x.response.Status, Fields: x.response.Fields, Tunnel: x.response.Tunnel(x.request.Method)}
-	return result
+	if !a.Hedge() {
+		x.closedCleanly = errors.Is(result.Err, errNoAnswer)
+	}
+	a.Close()
+	return nil, result
 }
 
-// connectTo returns a connection and the time, or the failed result.
-func (x *exchange) connectTo(call *executor.Call, to upstream.Endpoint) (*link, time.Time, outcome.Result) {
-	c, now := x.session, call.Now()
-	if own := c.own; own != nil {
-		c.own = nil
-		if own.to == to && own.Quiet() {
-			return own, now, outcome.Result{}
-		}
-		own.Close()
+// connect sets the link, or returns the failed result. reused says that the caller has used it before.
+func (a *attempt) connect(ctx context.Context) (reused bool, result outcome.Result) {
+	if !a.Hedge() {
+		a.link = a.x.session.takeLink(a.Attempt)
 	}
-	// A retry dials, since the pool may hold more connections to the same bad pod.
-	if x.pooled && call.Attempts() == 1 {
-		if l := c.server.pool.get(to, now); l != nil {
-			return l, now, outcome.Result{}
-		}
+	if a.link != nil {
+		return a.link.Own, result
 	}
-	conn, result := c.server.Dialer.Attempt(&x.caller.Watch, call, to, upstream.HTTP1)
-	if conn == nil {
-		return nil, now, result
+	conn, result := a.Connect(ctx, upstream.HTTP1)
+	if conn != nil {
+		a.link = newLink(conn, a.To)
 	}
-	return &link{Conn: conn, to: to, retireAt: upstream.RetireAt()}, time.Now(), result
+	return false, result
 }
 
-// awaitResponse passes interim responses on, and parses the final one into spare.
-func (x *exchange) awaitResponse(w *wait) outcome.Result {
+// roundTrip sends the request, and waits for the final response's head.
+func (a *attempt) roundTrip(ctx context.Context) outcome.Result {
+	x, body := a.x, a.Copy
+	a.out = x.appendHead(a.out[:0], a.Attempt)
+	if !a.Hedge() {
+		x.sent, body = true, x.upload.whole
+		x.session.readFrom(a.link.Conn)
+		defer x.session.readFrom(nil)
+	}
+	if !a.Hedge() && x.upload.streamed {
+		if len(x.call.Body.Pieces()) == 0 {
+			x.call.ReleaseBody()
+		}
+		a.upload = &x.upload
+		a.Sending(a.link)
+		a.upload.start(a.link, a.out, a.firstLook(), a.link.InterruptRead)
+	} else {
+		a.out = append(a.out, body...)
+		if result := a.ask(ctx, a.out); result.Err != nil {
+			return result
+		}
+	}
+	defer a.followUpload()
+	return a.awaitResponse(ctx)
+}
+
+// awaitResponse passes interim responses on, and parses the final one.
+func (a *attempt) awaitResponse(ctx context.Context) outcome.Result {
+	request := &a.x.request
 	for searched := 0; ; {
-		buffered := w.on.Buffered()
+		buffered := a.link.Buffered()
 		length := wire.HeadLength(buffered, searched)
-		if length == 0 && wire.MayBeResponse(buffered) {
+		if length == 0 && wire.MayBeResponse(buffered) && len(buffered) < header.MaxBytes {
 			if len(buffered) > 0 {
-				w.Heard(time.Now())
+				a.Heard(time.Now())
 			}
 			searched = len(buffered)
-			if result := w.fill(); result.Err != nil {
+			if result := a.fill(ctx, 0); result.Err != nil {
 				return result
 			}
 			continue
 		}
-		err := x.spare.Parse(string(buffered[:length]), x.request.Method)
-		if err == nil && x.spare.Status == http.StatusSwitchingProtocols && !x.request.Upgrade {
+		err := a.response.Parse(string(buffered[:length]), request.Method)
+		switch {
+		case length == 0 && len(buffered) >= header.MaxBytes:
+			err = header.ErrTooLarge
+		case err == nil && a.response.Status == http.StatusSwitchingProtocols && !request.Upgrade:
 			err = errUnasked
 		}
-		if err != nil {
-			return outcome.Broken(fmt.Errorf("invalid response: %w", err))
-		}
-		if !x.spare.Interim() {
+		switch {
+		case err != nil && !a.Call().Enforced() && !a.x.session.entry.Proxied():
+			// Where no rule is enforced, judging it is left to the caller.
+			a.unreadable, a.response = true, wire.Response{Status: http.StatusBadGateway}
 			return outcome.Result{}
+		case err != nil:
+			return outcome.Broken(fmt.Errorf("invalid response: %w", err))
+		case !a.response.Interim():
+			return outcome.Result{}
+		case a.Interim(time.Now(), a.response.Status) && a.x.session.writeHead(buffered[:length], false, a.Deadline().At) != nil:
+			return a.Abandoned(errCallerGone)
 		}
-		w.Heard(time.Now())
-		if x.call.Interim(x.spare.Status) && x.caller.writeHead(buffered[:length], false, w.Deadline().At) != nil {
-			return outcome.Abandoned(errCallerGone)
-		}
-		w.on.Discard(length)
+		a.link.Discard(length)
 		searched = 0
 	}
 }
 
-// readFailure is the result when reading from the dependency fails.
-func (w *wait) readFailure(err error) outcome.Result {
-	switch {
-	case w.finishPassed:
-		return outcome.Abandoned(err) // the dependency may have taken the caller's half-close for that
-	case errors.Is(err, sock.ErrBufferFull):
-		err = fmt.Errorf("invalid response: %w", header.ErrTooLarge)
-	case errors.Is(err, io.EOF) && !w.inBody:
-		err = errNoAnswer
+// stopUpload reports whether all of the request had been sent.
+func (a *attempt) stopUpload() bool {
+	if a.upload != nil {
+		a.unfit = a.upload.stop() != uploadOver || a.unfit
+		a.upload = nil
 	}
-	return outcome.Broken(err)
+	return !a.unfit
+}
+
+// SetAside implements dependency.Reply. It takes in an answer that is short and prompt, and
+// lets go of the connection: a server that attends to one at a time would not take the next
+// attempt before.
+func (a *attempt) SetAside() {
+	uploaded := a.stopUpload()
+	a.link.SetReadDeadline(time.Now().Add(promptly))
+	body, scanned := a.response.Body, len(a.response.Raw)
+	for {
+		n, err := body.Scan(a.link.Buffered()[scanned:], nil)
+		scanned += n
+		if err != nil || body.Done() || a.link.Fill() != nil {
+			break
+		}
+	}
+	if !body.Done() {
+		if !uploaded {
+			a.link.CloseWrite()
+		}
+		a.unfit = true
+		return
+	}
+	a.held = bytes.Clone(a.link.Buffered()[:scanned])
+	a.link.Discard(scanned)
+	a.release()
+}
+
+// reusable reports whether the connection can carry another request once the response has ended.
+func (a *attempt) reusable() bool {
+	return !a.unfit && !a.finishPassed && a.x.request.Persistent && a.response.Persistent && !a.Retires()
+}
+
+// release lets go of a connection whose response has ended.
+func (a *attempt) release() {
+	c, l := a.x.session, a.link
+	if !a.reusable() {
+		a.Close()
+		return
+	}
+	a.link = nil
+	l.SetReadDeadline(time.Time{})
+	l.EndBulk()
+	l.idleSince = a.Since()
+	c.authenticated = c.authenticated ||
+		a.response.Status == http.StatusUnauthorized && authenticatesConnection(a.response.Fields, "www-authenticate")
+	if a.Shared() && !c.authenticated && !l.Own {
+		c.server.pool.put(l, a.response.Fields)
+	} else {
+		c.keepLink(l, a.Failover())
+	}
+}
+
+// Close implements dependency.Reply.
+func (a *attempt) Close() {
+	a.stopUpload()
+	if a.link != nil {
+		a.x.session.closeLink(a.link)
+		a.link = nil
+	}
 }

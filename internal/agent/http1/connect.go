@@ -23,7 +23,7 @@ func (x *exchange) connect() ending {
 		x.Accept(nil)
 		c.server.Tunnel(c.conn, entry)
 	} else {
-		tcp.Connection{Caller: c.conn, Dialer: c.server.Dialer, Handshake: x}.Serve(to)
+		tcp.Connection{Caller: c.conn, Handshake: x}.Serve(to)
 	}
 	return handedOver
 }

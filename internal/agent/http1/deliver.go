@@ -3,9 +3,9 @@ package http1
 import (
 	"errors"
 	"io"
-	"net/http"
-	"strconv"
+	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/breakwater-dev/breakwater/internal/agent/dependency"
@@ -14,176 +14,184 @@ import (
 	"github.com/breakwater-dev/breakwater/internal/executor"
 	"github.com/breakwater-dev/breakwater/internal/header"
 	"github.com/breakwater-dev/breakwater/internal/outcome"
-	"github.com/breakwater-dev/breakwater/internal/wire"
 )
 
-// Deliver implements dependency.Exchange.
-func (x *exchange) Deliver(call *executor.Call, marks header.List) {
-	x.upload.replay.Limit(0)
+// Deliver implements dependency.Reply.
+func (a *attempt) Deliver(marks header.List) {
+	x, c := a.x, a.x.session
 	if !x.upload.running() {
-		x.upload.replay.Drop()
+		x.call.ReleaseBody()
 	}
-	x.caller.waitingOn.Store(x.answer)
-	w := wait{exchange: x, Wait: call.Wait(executor.Transferring, call.Now()), on: x.answer, inBody: true, finishPassed: x.finishPassed}
-	if x.upload.streamed {
-		w.Sending(x.answer)
+	if a.unreadable {
+		a.relayUnreadable()
+		return
 	}
-	if problem := x.copyResponse(&w, marks); problem.Err != nil {
+	var edits header.Edits
+	if a.link != nil && a.link.paired && (a.unfit || a.Retires()) {
+		c.unpaired = true
+	}
+	if a.Call().Enforced() && a.response.Persistent && x.mustClose() {
+		x.request.Persistent, edits = false, edits.Set("Connection", "close")
+		x.end = closeLingering
+	}
+	if problem := a.copyResponse(edits, marks); problem.Err != nil {
 		x.call.End(problem)
 		x.Abort()
 		return
 	}
 
 	// A dependency that answered early may not have read the rest of the request.
-	reusable := x.upload.read.Load() && !x.retired && !w.finishPassed && call.Result().Outcome != outcome.Failure
-	x.caller.Stop()
-	x.upload.finish(dependency.UploadGrace)
-	uploaded := x.upload.stop() == uploadOver
-	persistent := x.request.Persistent && x.response.Persistent
+	a.unfit = a.unfit || !x.upload.read.Load()
+	if a.upload != nil {
+		a.upload.finish(dependency.UploadGrace)
+	}
+	uploaded := a.stopUpload()
 	switch {
-	case x.call.Response.Tunnel && uploaded:
-		tcp.Relay(x.session.conn, x.answer.Conn, call, false, x.call.End)
-		x.end = handedOver
+	case a.Response.Tunnel && uploaded:
+		a.relay()
 	case !x.upload.read.Load():
 		x.end = closeLingering
-	case !persistent || x.call.Response.Tunnel:
-		x.end = x.closing()
-	case reusable && uploaded:
-		x.release(w.Since())
+	case !x.request.Persistent || !a.response.Persistent:
+		x.end = max(x.end, x.closing())
+	case a.link != nil:
+		a.passStrayBody()
+		a.release()
 	}
+}
+
+// mustClose reports whether the answer is to end the caller's connection, which it would not
+// otherwise. A caller that has sent further requests would lose those.
+func (x *exchange) mustClose() bool {
+	c := x.session
+	return (c.unpaired || x.call.Redial) && x.request.Persistent && x.upload.read.Load() && len(c.conn.Buffered()) == 0
+}
+
+func (a *attempt) relay() {
+	x := a.x
+	x.session.endCall()
+	tcp.Relay(x.session.conn, a.link.Conn, a.Call(), false, x.call.End)
+	x.end = handedOver
+}
+
+// relayUnreadable leaves the rest of the connection to its two ends.
+func (a *attempt) relayUnreadable() {
+	x := a.x
+	x.call.End(outcome.Result{})
+	a.stopUpload()
+	if x.session.writeHead(a.link.Buffered(), true, time.Time{}) != nil {
+		x.Abort()
+		return
+	}
+	a.link.Discard(len(a.link.Buffered()))
+	a.relay()
 }
 
 // copyResponse sends the head with as much of the body as came with it, and
 // then each piece as it comes.
-func (x *exchange) copyResponse(w *wait, marks header.List) outcome.Result {
-	from, body := x.answer, &x.response.Body
-	for head := len(x.response.Raw); ; head = 0 {
-		body.Skip(from.Unseen())
-		n, err := body.Scan(from.Buffered()[head:], x.call.Record)
+func (a *attempt) copyResponse(edits header.Edits, marks header.List) outcome.Result {
+	c, call, body := a.x.session, &a.x.call, &a.response.Body
+	if a.held != nil {
+		call.End(outcome.Result{})
+		return a.wrote(c.writeHead(a.edited(a.held, edits, marks), true, a.Deadline().At))
+	}
+	c.readFrom(a.link.Conn)
+	defer c.readFrom(nil)
+	for head := len(a.response.Raw); ; head = 0 {
+		body.Skip(a.link.Unseen())
+		n, err := body.Scan(a.link.Buffered()[head:], call.Record)
 		if err != nil {
 			return outcome.Broken(err)
 		}
 		if body.Done() {
 			if body.HasTrailers() {
-				x.call.Response.Trailers = header.List{}
+				a.Response.Trailers = header.List{}
 			}
-			x.call.End(outcome.Result{})
+			call.End(outcome.Result{})
 		}
-		deadline := w.Deadline()
-		if err := x.forward(head+n, head, marks, deadline.At); sock.Timeout(err) {
-			return deadline.ExpiredByCaller()
-		} else if err != nil {
-			return outcome.Abandoned(errCallerGone)
+		if head > 0 {
+			stray, _ := a.response.Stray.Scan(a.link.Buffered()[head+n:], nil) // passStrayBody meets any error
+			n += stray
+			err = c.writeHead(a.edited(a.link.Buffered()[:head+n], edits, marks), true, a.Deadline().At)
+			a.link.Discard(head + n)
+		} else {
+			err = c.conn.Forward(a.link.Conn, n, a.Deadline().At)
 		}
-		if body.Done() {
-			return outcome.Result{}
+		if err != nil || body.Done() {
+			return a.wrote(err)
 		}
 
-		w.Moved(time.Now())
-		w.unread = 0
-		if !x.call.Recording() {
-			w.unread = body.Ahead()
+		a.Moved(time.Now())
+		var unread int64
+		if !call.Recording() {
+			unread = body.Ahead()
 		}
-		problem := w.fill()
+		problem := a.fill(c.ctx, unread)
 		if body.UntilClose() && problem.Err != nil && errors.Is(problem.Err, io.EOF) {
-			x.call.End(outcome.Result{})
+			call.End(outcome.Result{})
 			return outcome.Result{}
 		}
 		if problem.Err != nil {
 			return problem
 		}
-		w.Moved(time.Now())
+		a.Moved(time.Now())
 	}
 }
 
-// forward consumes what is unseen of the answer or else its next n bytes, of
-// which the first head are its head.
-func (x *exchange) forward(n, head int, marks header.List, deadline time.Time) error {
-	if head == 0 {
-		return x.session.conn.Forward(x.answer.Conn, n, deadline)
+// edited returns the bytes of the response, which begin with its head, as the caller is to get them.
+func (a *attempt) edited(response []byte, edits header.Edits, marks header.List) []byte {
+	if len(edits)+len(marks) == 0 {
+		return response
 	}
-	defer x.answer.Discard(n)
-	p := x.answer.Buffered()[:n]
-	if len(marks) > 0 {
-		fields := strings.TrimSuffix(strings.TrimSuffix(x.response.Raw, "\n"), "\r")
-		marked := appendFields([]byte(fields), marks)
-		p = append(append(marked, "\r\n"...), p[head:]...)
-	}
-	return x.caller.writeHead(p, true, deadline)
+	statusLine, fields, _ := strings.Cut(a.response.Raw, "\n")
+	a.out = append(append(a.out[:0], statusLine...), '\n')
+	a.out = appendFields(appendUntouched(a.out, fields, edits), slices.Concat(marks, header.List(edits)))
+	return append(append(a.out, "\r\n"...), response[len(a.response.Raw):]...)
 }
 
-// release keeps the dependency's connection for another call: anybody's, or
-// else this caller's next.
-func (x *exchange) release(now time.Time) {
-	c, l := x.session, x.answer
-	x.answer = nil
-	l.SetReadDeadline(time.Time{})
-	l.EndBulk()
-	c.authenticated = c.authenticated ||
-		x.response.Status == http.StatusUnauthorized && authenticatesConnection(x.response.Fields, "www-authenticate")
-	if c.authenticated || !x.pooled {
-		c.own = l
-	} else {
-		c.server.pool.put(l, x.response.Fields, now)
+// wrote is the result of a write to the caller.
+func (a *attempt) wrote(err error) outcome.Result {
+	switch {
+	case err == nil:
+		return outcome.Result{}
+	case sock.Timeout(err):
+		a.WaitingOn(executor.CallerToRead)
+		return a.Failed(a.x.session.ctx, err)
 	}
+	return a.Abandoned(errCallerGone)
 }
 
-// closing returns how to close a connection whose request was read whole.
-func (x *exchange) closing() ending {
-	if len(x.session.conn.Buffered()) > 0 || x.request.Persistent {
-		return closeLingering // more requests may be on their way
-	}
-	return closeNow
-}
-
-// Answer implements dependency.Exchange.
-func (x *exchange) Answer(answer *dependency.Answer) {
-	x.caller.Stop()
-	x.upload.stop()
-	if !x.upload.read.Load() {
-		x.request.Persistent, x.end = false, closeLingering
-	} else if !x.request.Persistent {
-		x.end = x.closing()
-	}
-	x.writeAnswer(answer)
-}
-
-func (x *exchange) writeAnswer(answer *dependency.Answer) {
-	out := strconv.AppendInt(append(x.out[:0], "HTTP/1.1 "...), int64(answer.Status), 10)
-	out = append(append(append(out, ' '), http.StatusText(answer.Status)...), "\r\n"...)
-	out = appendFields(out, answer.Fields)
-	if answer.HasBody() {
-		out = appendField(out, "Content-Length", strconv.Itoa(len(answer.Body)))
-	}
-	if !x.request.Persistent {
-		out = appendField(out, "Connection", "close")
-	} else if x.request.HTTP10() {
-		out = appendField(out, "Connection", "keep-alive")
-	}
-	out = append(out, "\r\n"...)
-	if answer.HasBody() && x.request.Method != http.MethodHead {
-		out = append(out, answer.Body...)
-	}
-	x.out = out
-	if x.caller.writeHead(out, true, time.Now().Add(dependency.AnswerTimeout)) != nil {
-		x.end = closeNow
-	}
-}
-
-// Abort implements dependency.Exchange.
-func (x *exchange) Abort() {
-	x.caller.Stop()
-	x.upload.stop()
-	if errors.Is(x.upload.err, wire.ErrChunked) && !x.caller.answering {
-		x.end = x.badRequest(http.StatusBadRequest, x.upload.err)
+// passStrayBody passes on a body that a 204 or 304 announces, though it may have none (RFC 9112,
+// section 6.3). Some servers send it, and some clients wait for it, so it is passed on until the
+// caller shows that it does not.
+func (a *attempt) passStrayBody() {
+	c, l, body := a.x.session, a.link, a.response.Stray
+	if body.Done() {
 		return
 	}
-	x.session.conn.Abort()
-	x.end = closeNow
-}
-
-func (x *exchange) badRequest(status int, cause error) ending {
-	x.request.Persistent = false
-	x.writeAnswer(dependency.BadRequest(status, cause, x.sent))
-	return closeLingering
+	l.SetReadDeadline(time.Time{})
+	var listening sync.WaitGroup
+	listening.Go(func() {
+		if len(c.conn.Buffered()) == 0 {
+			_ = c.conn.Fill() // the next read will meet any error again
+		}
+		l.InterruptRead()
+	})
+	c.readFrom(l.Conn)
+	for {
+		n, err := body.Scan(l.Buffered(), nil)
+		if err != nil || c.conn.Forward(l.Conn, n, time.Now().Add(dependency.AnswerTimeout)) != nil || body.Done() || c.draining.Err() != nil {
+			break
+		}
+		if err := l.Fill(); err != nil {
+			if !sock.Timeout(err) {
+				a.x.end = closeLingering // as the server has closed
+			}
+			break
+		}
+	}
+	c.readFrom(nil)
+	c.conn.InterruptRead()
+	listening.Wait()
+	c.conn.SetReadDeadline(time.Time{})
+	a.unfit = a.unfit || !body.Done()
 }

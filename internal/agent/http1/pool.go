@@ -7,7 +7,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/breakwater-dev/breakwater/internal/agent/sock"
 	"github.com/breakwater-dev/breakwater/internal/agent/upstream"
 	"github.com/breakwater-dev/breakwater/internal/header"
 )
@@ -15,16 +14,8 @@ import (
 // sweepEvery is how often expired connections are closed, while there are any.
 const sweepEvery = 2 * time.Second
 
-// link is a connection to a dependency.
-type link struct {
-	*sock.Conn
-	to        upstream.Endpoint
-	retireAt  time.Time
-	idleUntil time.Time
-}
-
-// pool holds the connections that are between calls. There are never more than
-// were in use at once, which the bulkheads bound.
+// pool holds the shared connections that are between calls. There are never more than
+// were in use at once.
 type pool struct {
 	mu     sync.Mutex
 	idle   map[upstream.Endpoint][]*link // the most recently used last
@@ -53,7 +44,8 @@ func (p *pool) get(to upstream.Endpoint, now time.Time) *link {
 }
 
 // put takes a connection whose last response had these fields.
-func (p *pool) put(l *link, response header.List, now time.Time) {
+func (p *pool) put(l *link, response header.List) {
+	now := l.idleSince
 	l.idleUntil = now.Add(maxIdle(response))
 	if l.retireAt.Before(l.idleUntil) {
 		l.idleUntil = l.retireAt

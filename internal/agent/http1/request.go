@@ -1,7 +1,6 @@
 package http1
 
 import (
-	"cmp"
 	"errors"
 	"strings"
 
@@ -26,7 +25,10 @@ func (x *exchange) route() (dependency.Destination, error) {
 			return dependency.Destination{}, errScheme
 		}
 	}
-	x.call.Request = dependency.Request{Method: r.Method, Host: authority, Target: target, Fields: r.Fields, HasBody: !r.Body.Done()}
+	x.call.Request = dependency.Request{
+		Method: r.Method, Host: authority, Target: target, Fields: r.Fields, HasBody: !r.Body.Done(),
+		Length: r.Body.Declared(), Expect: r.Expect && !r.HTTP10(), Proxied: entry.Proxied(),
+	}
 	to, err := entry.RouteRequest(authority)
 	if err == nil && entry.Proxied() && !absolute && !to.Named() {
 		err = errNotProxy
@@ -46,31 +48,34 @@ func splitURL(url string) (scheme, authority, target string) {
 	return scheme, authority[strings.LastIndexByte(authority, '@')+1:], target
 }
 
-// appendHead appends the request's head as the dependency is to get it: as it
-// came, less what was meant for a proxy, and with host as its Host if that is
-// not empty.
-func (x *exchange) appendHead(out []byte, host string) []byte {
-	r, proxied := &x.request, x.session.entry.Proxied()
-	if !proxied && host == "" {
+// appendHead appends the request's head as the dependency is to get it: as it came, but for
+// the attempt's edits and a proxy's absolute URL.
+func (x *exchange) appendHead(out []byte, a *dependency.Attempt) []byte {
+	r, edits := &x.request, a.Edits(make(header.Edits, 0, 4), a.Since())
+	if len(edits) == 0 {
 		return append(out, r.Raw...)
 	}
 	line, fields, _ := strings.Cut(r.Raw, "\n")
 	out = append(append(out, r.Method...), ' ')
 	out = append(out, x.call.Request.Target...)
 	out = append(append(out, line[len(r.Method)+1+len(r.Target):]...), '\n')
-	if r.Host == "" && !r.HTTP10() || host != "" {
-		// Without one the host would be lost along with the absolute URL.
-		host = cmp.Or(host, x.call.Request.Host)
-		out = appendField(out, "Host", host)
-	}
-	for _, field := range r.Fields {
-		line, fields, _ = strings.Cut(fields, "\n")
-		forProxy := proxied && (header.Is(field.Name, "proxy-connection") || header.Is(field.Name, "proxy-authorization"))
-		if !forProxy && (host == "" || !header.Is(field.Name, "host")) {
-			out = append(append(out, line...), '\n')
+	for _, edit := range edits {
+		if edit.Value != "" {
+			out = appendField(out, edit.Name, edit.Value)
 		}
 	}
-	return append(out, "\r\n"...)
+	return append(appendUntouched(out, fields, edits), "\r\n"...)
+}
+
+// appendUntouched appends the lines of a head's fields that no edit concerns, less the empty last one.
+func appendUntouched(out []byte, fields string, edits header.Edits) []byte {
+	for line := range strings.Lines(fields) {
+		name, _, _ := strings.Cut(line, ":")
+		if line != "\r\n" && line != "\n" && !edits.Touch(name) {
+			out = append(out, line...)
+		}
+	}
+	return out
 }
 
 func appendField(out []byte, name, value string) []byte {

@@ -1,9 +1,8 @@
 // Package http1 carries HTTP/1.x calls. It forwards the bytes of each message
 // as they came, and reads just enough of them to know where messages end.
 //
-// One goroutine serves a caller's connection and does all the work of a call
-// that is answered promptly. A second joins it only to send a body that did not
-// arrive with its head, or to notice that a waiting caller has gone.
+// One goroutine serves a caller's connection and does all the work of a call. A second
+// joins it only to send a body that did not arrive with its head.
 package http1
 
 import (
@@ -11,21 +10,17 @@ import (
 	"context"
 	"errors"
 	"net/http"
-	"sync"
-	"sync/atomic"
 
 	"github.com/breakwater-dev/breakwater/internal/agent/dependency"
 	"github.com/breakwater-dev/breakwater/internal/agent/routing"
 	"github.com/breakwater-dev/breakwater/internal/agent/sock"
 	"github.com/breakwater-dev/breakwater/internal/agent/tcp"
-	"github.com/breakwater-dev/breakwater/internal/agent/upstream"
 	"github.com/breakwater-dev/breakwater/internal/header"
 	"github.com/breakwater-dev/breakwater/internal/wire"
 )
 
-// Server serves callers' connections, and pools those to their dependencies.
+// Server serves callers' connections.
 type Server struct {
-	Dialer *upstream.Dialer
 	// Tunnel takes over a connection after its CONNECT was accepted.
 	Tunnel func(*sock.Conn, *routing.Entry)
 
@@ -37,17 +32,20 @@ func (s *Server) Close() { s.pool.close() }
 
 // session is a caller's connection.
 type session struct {
-	server *Server
-	conn   *sock.Conn
-	entry  *routing.Entry
-	// own is a connection to the dependency that no other caller may use.
-	own *link
+	caller
+	server   *Server
+	entry    *routing.Entry
+	draining context.Context
+	// links are its idle connections to dependencies, which no other caller may use. The
+	// one that has been idle longest comes first.
+	links []*link
+	// unpaired says that the connection which stood for the caller's has been closed.
+	unpaired bool
 	// authenticated is set once the caller has used a scheme that
 	// authenticates the connection and not the request.
 	authenticated bool
 	// served is set once a request has been carried by itself.
 	served bool
-	idle   atomic.Bool
 }
 
 // ending is what becomes of a caller's connection after a call.
@@ -62,29 +60,25 @@ const (
 	handedOver
 )
 
-var exchanges = sync.Pool{New: func() any { return new(exchange) }}
-
 // Serve carries requests until the connection ends. Once draining is done, it
 // closes the connection as soon as no call is under way. dialled, unless nil,
 // is a connection already made to where the caller was going.
 func (s *Server) Serve(draining context.Context, conn *sock.Conn, entry *routing.Entry, dialled *sock.Conn) {
-	c := &session{server: s, conn: conn, entry: entry}
+	c := &session{server: s, entry: entry, draining: draining}
+	c.watch(conn)
+	defer c.cancel()
 	if dialled != nil {
 		to, _ := entry.Route("")
-		c.own = &link{Conn: dialled, to: to.Endpoint, retireAt: upstream.RetireAt()}
+		c.links = []*link{newLink(dialled, to.Endpoint)}
 	}
-	defer context.AfterFunc(draining, func() {
-		if c.idle.CompareAndSwap(true, false) {
-			conn.Close()
-		}
-	})()
+	defer context.AfterFunc(draining, c.wake)()
 
 	end := keepOpen
-	for end == keepOpen && c.awaitRequest(draining) {
+	for end == keepOpen && c.awaitRequest() {
 		end = c.serveRequest()
 	}
-	if c.own != nil {
-		c.own.Close()
+	for _, l := range c.links {
+		l.Close()
 	}
 	switch end {
 	case keepOpen, closeNow:
@@ -96,7 +90,7 @@ func (s *Server) Serve(draining context.Context, conn *sock.Conn, entry *routing
 }
 
 // awaitRequest reports whether a request has begun.
-func (c *session) awaitRequest(draining context.Context) bool {
+func (c *session) awaitRequest() bool {
 	for {
 		// Some clients send an empty line after a body (RFC 9112, section 2.2).
 		buffered := c.conn.Buffered()
@@ -106,11 +100,23 @@ func (c *session) awaitRequest(draining context.Context) bool {
 			return true
 		}
 		c.conn.EndBulk()
-		c.idle.Store(true)
-		if draining.Err() != nil || c.conn.Fill() != nil || !c.idle.CompareAndSwap(true, false) {
+		if !c.idle() {
 			return false
 		}
 	}
+}
+
+// idle waits for the caller's next bytes, and reports false if its connection is to close.
+func (c *session) idle() bool {
+	c.readFrom(c.conn)
+	if c.draining.Err() == nil && !c.closeHungUp() {
+		err := c.conn.Fill()
+		c.readFrom(nil)
+		return err == nil || sock.Timeout(err)
+	}
+	c.readFrom(nil)
+	// A request that has crossed the close is still served.
+	return !c.conn.Quiet() && len(c.conn.Buffered()) > 0
 }
 
 func (c *session) serveRequest() ending {
@@ -119,7 +125,7 @@ func (c *session) serveRequest() ending {
 		return closeNow
 	}
 	x := exchanges.Get().(*exchange)
-	x.session, x.caller.Conn, x.caller.Watcher = c, c.conn, &x.caller
+	x.session = c
 	defer x.recycle()
 	if err != nil {
 		return x.refuse(http.StatusRequestHeaderFieldsTooLarge, err)
@@ -160,9 +166,9 @@ func (c *session) readHead() (int, error) {
 
 // relay hands the rest of the connection over, unread and with no rules.
 func (c *session) relay(to dependency.Destination) ending {
-	rest := tcp.Connection{Caller: c.conn, Dialer: c.server.Dialer}
-	if c.own != nil && c.own.to == to.Endpoint {
-		rest.Dialled, c.own = c.own.Conn, nil
+	rest := tcp.Connection{Caller: c.conn}
+	if len(c.links) == 1 && c.links[0].to == to.Endpoint {
+		rest.Dialled, c.links = c.links[0].Conn, nil
 	}
 	rest.Serve(c.entry.Unnamed(to))
 	return handedOver

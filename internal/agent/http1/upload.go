@@ -6,6 +6,7 @@ import (
 
 	"github.com/breakwater-dev/breakwater/internal/agent/replay"
 	"github.com/breakwater-dev/breakwater/internal/agent/sock"
+	"github.com/breakwater-dev/breakwater/internal/executor"
 	"github.com/breakwater-dev/breakwater/internal/wire"
 )
 
@@ -34,7 +35,7 @@ type upload struct {
 	from   *sock.Conn
 	body   *wire.Body
 	whole  []byte
-	replay replay.Buffer
+	replay *replay.Buffer
 
 	to      *link
 	stopped chan struct{} // nil unless a goroutine was started
@@ -50,25 +51,18 @@ type upload struct {
 }
 
 // begin looks at as much of the body as came with the head.
-func (u *upload) begin(from *sock.Conn, request *wire.Request) error {
-	u.from, u.body = from, &request.Body
+func (u *upload) begin(from *sock.Conn, request *wire.Request, kept *replay.Buffer) error {
+	u.from, u.body, u.replay = from, &request.Body, kept
 	trial, buffered := request.Body, from.Buffered()
 	n, err := trial.Scan(buffered[:min(len(buffered), maxWhole)], nil)
 	u.streamed = !trial.Done()
 	if err == nil && !u.streamed {
 		u.whole, *u.body = append(u.whole, buffered[:n]...), trial
 		from.Discard(n)
-		u.read.Store(true)
+		u.replay.Borrow(u.whole, trial.Payload())
+		u.noteEnd()
 	}
 	return err
-}
-
-// keep sets how much of the body an attempt that is about to be sent may keep.
-func (u *upload) keep(limit int64) {
-	u.replay.Limit(limit)
-	if u.body.Declared() > limit && len(u.replay.Pieces()) == 0 {
-		u.replay.Drop()
-	}
 }
 
 // start sends head, then what earlier attempts sent, then the rest. done is
@@ -118,7 +112,6 @@ func (u *upload) send(head []byte) uploadState {
 		if u.err != nil {
 			return callerFailed
 		}
-		u.read.Store(u.body.Done())
 		u.moved.Store(int64(time.Since(u.began)))
 		if u.to.Forward(u.from, n, time.Time{}) != nil {
 			return dependencyStopped
@@ -133,8 +126,16 @@ func (u *upload) record() (n int) {
 	before := u.body.Payload()
 	if n, u.err = u.body.Scan(u.from.Buffered(), nil); u.err == nil {
 		u.replay.Record(u.from.Buffered()[:n], u.body.Payload()-before)
+		u.noteEnd()
 	}
 	return n
+}
+
+func (u *upload) noteEnd() {
+	if u.body.Done() {
+		u.replay.End(u.body.HasTrailers())
+		u.read.Store(true)
+	}
 }
 
 func (u *upload) write(p []byte) bool { return u.to.Write(p, time.Time{}) == nil }
@@ -144,10 +145,11 @@ func (u *upload) running() bool {
 	return state == awaitingCaller || state == awaitingDependency
 }
 
-// callersTurn reports whether the rest of the body has yet to come from the caller.
-func (u *upload) callersTurn() bool {
-	state := u.state.Load()
-	return state == awaitingCaller || state == callerFailed
+func (u *upload) turn() executor.Turn {
+	if state := u.state.Load(); state == awaitingCaller || state == callerFailed {
+		return executor.CallerToSend
+	}
+	return executor.Peer
 }
 
 // lastMoved returns the later of t and when the upload last made progress.

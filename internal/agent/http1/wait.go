@@ -1,6 +1,9 @@
 package http1
 
 import (
+	"context"
+	"errors"
+	"io"
 	"time"
 
 	"github.com/breakwater-dev/breakwater/internal/agent/sock"
@@ -8,107 +11,106 @@ import (
 	"github.com/breakwater-dev/breakwater/internal/outcome"
 )
 
-// wait reads from the dependency, and meanwhile keeps the call's deadlines and
-// attends to its caller and its upload. They interrupt the read when they have
-// news, so the call's goroutine is the only one that acts.
-type wait struct {
-	*exchange
-	executor.Wait
-	on     *link
-	inBody bool
-	// unread is how many of the next bytes nobody needs to see.
-	unread int64
-	// finishPassed says that the caller's half-close has reached the dependency.
-	finishPassed bool
-}
+// An attempt waits by reading from the dependency. The caller's hang-up and the end of the
+// upload interrupt that read, so the attempt's goroutine is the only one that acts.
 
 // followUpload reports the upload's progress, and whether it is still running.
-func (w *wait) followUpload() bool {
-	u := &w.upload
-	switch {
-	case u.running():
-		w.Moved(u.lastMoved(time.Time{}))
-		return true
-	case u.streamed:
-		w.Sent(u.ended, u.body.Payload())
+func (a *attempt) followUpload() (running bool) {
+	u := a.upload
+	if u == nil {
+		return false
 	}
+	a.WaitingOn(u.turn())
+	if u.running() {
+		a.Moved(u.lastMoved(time.Time{}))
+		return true
+	}
+	a.Sent(u.ended, u.body.Payload())
 	return false
 }
 
 // firstLook is when a wait that begins with an upload looks up by itself. No
 // deadline for the answer can be sooner, so until then it need not be interrupted.
-func firstLook(call *executor.Call, began time.Time) time.Time {
-	return call.RuleDeadline(executor.Awaiting, began).Sooner(executor.Deadline{At: began.Add(patience)}).At
+func (a *attempt) firstLook() time.Time {
+	return sooner(a.Call().RuleDeadline(executor.Awaiting, a.Since()).At, a.Since().Add(promptly))
+}
+
+// sooner takes a zero deadline for never.
+func sooner(deadline, t time.Time) time.Time {
+	if deadline.IsZero() || t.Before(deadline) {
+		return t
+	}
+	return deadline
 }
 
 // ask sends a whole request, and waits for as long as a prompt answer takes. The
 // rest of the wait is fill's.
-func (w *wait) ask(request []byte) outcome.Result {
-	deadline := w.Deadline()
-	w.on.SetReadDeadline(deadline.Sooner(executor.Deadline{At: w.Since().Add(patience)}).At)
-	if err := w.on.Ask(request, deadline.At); err != nil && !sock.Timeout(err) {
-		return w.readFailure(err)
+func (a *attempt) ask(ctx context.Context, request []byte) outcome.Result {
+	deadline := a.Deadline().At
+	a.link.SetReadDeadline(sooner(deadline, time.Now().Add(promptly)))
+	if err := a.link.Ask(request, deadline); err != nil && !sock.Timeout(err) {
+		return a.readFailed(ctx, err)
 	}
 	return outcome.Result{}
 }
 
 // fill returns when the dependency has sent more, or with the result that ends the wait.
-func (w *wait) fill() outcome.Result {
-	for now := w.Since(); ; now = time.Now() {
-		sending := w.followUpload()
-		deadline, wake := w.Check(now)
-		if deadline.Passed(now) {
-			return w.expired(deadline)
+// Nobody needs to see the next unread bytes.
+func (a *attempt) fill(ctx context.Context, unread int64) outcome.Result {
+	for now := a.Since(); ; now = time.Now() {
+		sending := a.followUpload()
+		wake, expired := a.Check(now)
+		if expired.Err != nil {
+			return expired
 		}
-		unwatched := !w.caller.Running() && w.caller.Conn != nil // a hedge has no caller to watch
-		if unwatched && !sending {
-			wake = wake.Sooner(executor.Deadline{At: now.Add(patience)})
-		}
-		if sending && now.Before(w.upload.quietUntil) {
-			wake = wake.Sooner(executor.Deadline{At: w.upload.quietUntil})
+		if sending && now.Before(a.upload.quietUntil) {
+			wake = sooner(wake, a.upload.quietUntil)
 		}
 		// News that comes after this interrupts the read; earlier news is seen here.
-		w.on.SetReadDeadline(wake.At)
-		if sending && !w.upload.running() {
+		a.link.SetReadDeadline(wake)
+		if sending && !a.upload.running() {
 			continue
 		}
-		if result := w.attendCaller(); result.Err != nil {
-			return result
+		if err := a.attendCaller(ctx, sending); err != nil {
+			return a.Abandoned(err)
 		}
-
-		err := w.on.FillFor(w.session.conn, w.unread)
+		err := a.link.FillFor(a.x.session.conn, unread)
 		if err == nil {
 			return outcome.Result{}
 		}
 		if !sock.Timeout(err) {
-			return w.readFailure(err)
-		}
-		if unwatched && !w.upload.running() && !time.Now().Before(now.Add(patience)) {
-			w.caller.Start()
+			return a.readFailed(ctx, err)
 		}
 	}
 }
 
-func (w *wait) attendCaller() outcome.Result {
+// attendCaller passes on what the caller has done, and returns an error if that ends the attempt.
+func (a *attempt) attendCaller(ctx context.Context, sending bool) error {
+	c := a.x.session
+	finished := !a.Hedge() && c.finished.Load()
 	switch {
-	case w.upload.state.Load() == callerFailed:
-		return outcome.Abandoned(w.upload.err)
-	case w.caller.Gone():
-		return outcome.Abandoned(errCallerGone)
-	case w.caller.finished.Load() && !w.finishPassed && !w.upload.running():
-		w.finishPassed = true
-		w.on.CloseWrite()
-		if w.inBody && w.caller.hasLeft() {
+	case a.upload != nil && a.upload.state.Load() == callerFailed:
+		return a.upload.err
+	case sending && finished && !a.Raced(): // what it wrote before it closed is still to be sent
+	case ctx.Err() != nil:
+		return errCallerGone
+	case finished && !sending && !a.finishPassed:
+		a.finishPassed = true
+		a.link.CloseWrite()
+		if c.hasLeft() {
 			// Free its place, but pass on whatever still comes, in case it does listen.
-			w.call.End(outcome.Abandoned(errCallerGone))
+			a.x.call.End(a.Abandoned(errCallerGone))
 		}
 	}
-	return outcome.Result{}
+	return nil
 }
 
-func (w *wait) expired(deadline executor.Deadline) outcome.Result {
-	if w.upload.callersTurn() {
-		return deadline.ExpiredByCaller()
+func (a *attempt) readFailed(ctx context.Context, err error) outcome.Result {
+	if a.finishPassed {
+		return a.Abandoned(err) // the dependency may have taken the caller's half-close for that
 	}
-	return deadline.Expired()
+	if errors.Is(err, io.EOF) && a.Response.Status == 0 {
+		err = errNoAnswer
+	}
+	return a.Failed(ctx, err)
 }

@@ -28,8 +28,8 @@ type Handler struct {
 // NewHandler returns a handler that, once draining is done, closes each
 // connection as soon as it has no call under way.
 func NewHandler(draining context.Context, dialer *upstream.Dialer) *Handler {
-	h := &Handler{draining: draining, dialer: dialer, http2: &h2.Server{Dialer: dialer}}
-	h.http1 = &http1.Server{Dialer: dialer, Tunnel: h.Serve}
+	h := &Handler{draining: draining, dialer: dialer, http2: new(h2.Server)}
+	h.http1 = &http1.Server{Tunnel: h.Serve}
 	return h
 }
 
@@ -42,7 +42,7 @@ func (h *Handler) Close() {
 // Serve carries a connection to its end, and closes it.
 func (h *Handler) Serve(conn *sock.Conn, entry *routing.Entry) {
 	to, _ := entry.Route("") // an error means that the entry is proxied
-	raw := tcp.Connection{Caller: conn, Dialer: h.dialer}
+	raw := tcp.Connection{Caller: conn}
 	if !entry.Proxied() && (to.ServerFirst() || !entry.Shared() && unread(to)) {
 		raw.Serve(to)
 		return

@@ -3,14 +3,15 @@
 package metrics
 
 import (
+	"context"
 	"strings"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 
+	"github.com/breakwater-dev/breakwater/internal/agent/observe"
 	"github.com/breakwater-dev/breakwater/internal/breaker"
 	"github.com/breakwater-dev/breakwater/internal/executor"
 	"github.com/breakwater-dev/breakwater/internal/outcome"
@@ -112,16 +113,28 @@ func (r *Route) Forget() {
 	r.registry.forget(prometheus.Labels{"policy": r.policy, "dependency": r.dependency, "operation": r.name})
 }
 
-// Ended counts a call that was admitted.
-func (r *Route) Ended(result outcome.Outcome, took time.Duration) {
+// CallEnded implements observe.Observer.
+func (r *Route) CallEnded(_ context.Context, call observe.Call) {
 	r.once.Do(r.resolve)
-	r.calls[result].Inc()
-	r.duration.Observe(took.Seconds())
+	if call.Rejected != "" {
+		r.countRejection(call.Rejected)
+		return
+	}
+	r.calls[call.Outcome].Inc()
+	r.duration.Observe(call.Duration.Seconds())
+	r.count(r.registry.skips, string(call.Skipped))
+	r.count(r.registry.hedges, string(call.Hedged))
+	r.count(r.registry.observed, string(call.Withheld))
 }
 
-// Rejected counts a call that was not.
-func (r *Route) Rejected(cause outcome.Cause) {
-	r.once.Do(r.resolve)
+// count adds one to the series with that value, unless it is empty.
+func (r *Route) count(vec *prometheus.CounterVec, value string) {
+	if value != "" {
+		r.series(vec, value).Inc()
+	}
+}
+
+func (r *Route) countRejection(cause outcome.Cause) {
 	r.rejected.Inc()
 	last := r.lastRejection.Load()
 	if last == nil || last.cause != cause {
@@ -136,27 +149,26 @@ type rejections struct {
 	prometheus.Counter
 }
 
-// Retried counts a retry.
-func (r *Route) Retried() { r.registry.retries.WithLabelValues(r.policy, r.dependency, r.name).Inc() }
-
-// Skipped counts a retry that was not made.
-func (r *Route) Skipped(reason executor.Skip) { r.series(r.registry.skips, string(reason)).Inc() }
-
-// Hedged counts a call whose hedge was due.
-func (r *Route) Hedged(result executor.Hedged) { r.series(r.registry.hedges, string(result)).Inc() }
-
-// Struck counts an attempt that met an injected fault.
-func (r *Route) Struck(kind string) { r.series(r.registry.faults, kind).Inc() }
-
-// TimedOut counts a wait that the limit ended.
-func (r *Route) TimedOut(limit outcome.Limit) {
-	r.series(r.registry.timeouts, strings.TrimPrefix(string(limit), "timeouts.")).Inc()
+// AttemptBegan implements observe.Observer.
+func (r *Route) AttemptBegan(_ context.Context, attempt observe.Attempt) {
+	r.count(r.registry.faults, attempt.Fault)
 }
 
-// FellBack counts an answer from a fallback.
-func (r *Route) FellBack(kind executor.Fallback) {
-	r.series(r.registry.fallbacks, string(kind)).Inc()
+// Retrying implements observe.Observer.
+func (r *Route) Retrying(context.Context, observe.Retry) {
+	r.registry.retries.WithLabelValues(r.policy, r.dependency, r.name).Inc()
 }
 
-// Observed counts an error that Observe mode withheld.
-func (r *Route) Observed(cause outcome.Cause) { r.series(r.registry.observed, string(cause)).Inc() }
+// TimedOut implements observe.Observer.
+func (r *Route) TimedOut(_ context.Context, limit outcome.Limit, enforced bool) {
+	if enforced {
+		r.count(r.registry.timeouts, strings.TrimPrefix(string(limit), "timeouts."))
+	} else {
+		r.count(r.registry.observed, string(outcome.Timeout))
+	}
+}
+
+// FellBack implements observe.Observer.
+func (r *Route) FellBack(_ context.Context, kind executor.Fallback) {
+	r.count(r.registry.fallbacks, string(kind))
+}

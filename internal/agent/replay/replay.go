@@ -26,6 +26,46 @@ type Buffer struct {
 	pieces  block.Chain
 	lost    bool
 	held    bool
+	// ended says that the caller has sent it all.
+	ended, trailers bool
+	// whole, unless empty, is the body in place of pieces.
+	whole []byte
+}
+
+// Borrow takes a short body that has come whole, with no copy. It is never dropped, so it must
+// stay as it is for as long as the buffer is used.
+func (b *Buffer) Borrow(whole []byte, payload int64) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.whole, b.payload = whole, payload
+}
+
+// End says that nothing more will be recorded, and whether trailers came.
+func (b *Buffer) End(trailers bool) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.ended, b.trailers = true, trailers
+}
+
+// Ended reports whether End was called.
+func (b *Buffer) Ended() bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.ended
+}
+
+// HasTrailers returns what End was told.
+func (b *Buffer) HasTrailers() bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.trailers
+}
+
+// Size returns how much payload was recorded, kept or not.
+func (b *Buffer) Size() int64 {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.payload
 }
 
 // Limit sets how much payload is kept. It also ends a Hold.
@@ -100,15 +140,15 @@ func (b *Buffer) Pieces() block.Chain {
 	return b.pieces
 }
 
-// Copy returns what was recorded, unless the body was given up or has more than
-// limit bytes. Any goroutine may call it.
+// Copy returns the whole body, unless it has not ended, has trailers, was given up or has
+// more than limit bytes. Any goroutine may call it.
 func (b *Buffer) Copy(limit int64) ([]byte, bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.lost || b.payload > limit {
+	if !b.ended || b.trailers || b.lost || b.payload > limit {
 		return nil, false
 	}
-	return slices.Concat(b.pieces...), true
+	return append(slices.Concat(b.pieces...), b.whole...), true
 }
 
 // Drop frees the memory and gives up on the body. Every Buffer must be dropped.
@@ -123,5 +163,5 @@ func (b *Buffer) drop() {
 		shared.Add(-int64(len(b.pieces)) * block.Size)
 		b.pieces.Release()
 	}
-	b.lost = true
+	b.lost = len(b.whole) == 0 && (b.payload > 0 || !b.ended)
 }

@@ -58,6 +58,7 @@ func TestAdoptedChainsAreKeptWithinTheLimitsLikeRecordedOnes(t *testing.T) {
 			b.Adopt(&chain)
 			chain.Release()
 		}
+		b.End(false)
 		if kept, ok := b.Copy(limit); ok != (limit == 40_000) || ok && !bytes.Equal(kept, body) {
 			t.Errorf("at a limit of %d, %d bytes were kept: %v", limit, len(kept), ok)
 		}

@@ -106,6 +106,15 @@ func (r *Resolver) Lookup(ctx context.Context, host string) ([]netip.Addr, error
 	return e.answer(now)
 }
 
+// Doubt makes the next Lookup of host ask again, since its addresses have stopped working.
+func (r *Resolver) Doubt(host string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if e := r.names[strings.ToLower(host)]; e != nil && e.err == nil {
+		e.due = time.Time{}
+	}
+}
+
 // mayBeLiteral spares most names the error that netip.ParseAddr allocates.
 func mayBeLiteral(host string) bool {
 	return host != "" && (host[0] >= '0' && host[0] <= '9' || strings.Contains(host, ":"))

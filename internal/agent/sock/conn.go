@@ -8,6 +8,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -26,6 +27,9 @@ type Conn struct {
 	tcp *net.TCPConn
 	raw syscall.RawConn
 	tls *tls.Conn // nil for plain TCP
+
+	// watchID is zero unless OnHangup was called.
+	watchID atomic.Int32
 
 	in buffer
 	// mayPipe is FillFor's n while that runs, and pipe holds unseen bytes.
@@ -224,7 +228,10 @@ func (c *Conn) CloseWrite() {
 }
 
 // Close ends the connection cleanly, and never waits.
-func (c *Conn) Close() { _ = c.tcp.Close() }
+func (c *Conn) Close() {
+	_ = c.tcp.Close()
+	c.stopWatching()
+}
 
 // Abort resets the connection, so that the peer cannot take what it has
 // received for the whole.

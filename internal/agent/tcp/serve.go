@@ -3,10 +3,10 @@
 package tcp
 
 import (
+	"context"
+
 	"github.com/breakwater-dev/breakwater/internal/agent/dependency"
 	"github.com/breakwater-dev/breakwater/internal/agent/sock"
-	"github.com/breakwater-dev/breakwater/internal/agent/upstream"
-	"github.com/breakwater-dev/breakwater/internal/executor"
 	"github.com/breakwater-dev/breakwater/internal/header"
 	"github.com/breakwater-dev/breakwater/internal/outcome"
 )
@@ -20,7 +20,6 @@ type Handshake interface {
 // Connection is a caller's connection, about to be carried.
 type Connection struct {
 	Caller *sock.Conn
-	Dialer *upstream.Dialer
 	// Dialled, unless nil, is a connection to the destination that is already made.
 	Dialled *sock.Conn
 	// Handshake is nil for a caller that believes it is connected. Such a one
@@ -30,34 +29,42 @@ type Connection struct {
 
 // Serve carries the connection to its end, and closes it.
 func (c Connection) Serve(to dependency.Destination) {
-	x := &exchange{Connection: c, watch: sock.Watch{Conn: c.Caller}}
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	c.Caller.OnHangup(func(reset bool) {
+		if reset {
+			cancel()
+		}
+	})
+	x := &exchange{Connection: c}
 	x.call.Request = dependency.Request{Kind: dependency.Connection, Connected: c.Dialled != nil}
-	to.Serve(&x.watch, &x.call, x)
+	to.Serve(ctx, &x.call, x)
 }
 
+// exchange is the dependency.Exchange of a connection, and its dependency.Reply.
 type exchange struct {
 	Connection
-	call  dependency.Call
-	watch sock.Watch
+	call    dependency.Call
+	attempt *dependency.Attempt
 }
 
-func (x *exchange) Attempt(call *executor.Call, to upstream.Endpoint, _ int64) (result outcome.Result) {
+func (x *exchange) Send(ctx context.Context, attempt *dependency.Attempt) (dependency.Reply, outcome.Result) {
+	var result outcome.Result
 	if x.Dialled == nil {
-		x.Dialled, result = x.Dialer.Attempt(&x.watch, call, to, "")
+		x.Dialled, result = attempt.Connect(ctx, "")
 	}
-	return result
+	if x.Dialled == nil {
+		return nil, result
+	}
+	x.attempt = attempt
+	return x, result
 }
 
-func (x *exchange) Replayable() bool { return true }
-
-func (x *exchange) SetAside() { x.dropDialled() }
-
-func (x *exchange) Deliver(call *executor.Call, marks header.List) {
-	x.watch.Stop()
+func (x *exchange) Deliver(marks header.List) {
 	if x.Handshake != nil {
 		x.Handshake.Accept(marks)
 	}
-	Relay(x.Caller, x.Dialled, call, true, x.call.End)
+	Relay(x.Caller, x.Dialled, x.attempt.Call(), true, x.call.End)
 }
 
 func (x *exchange) Answer(answer *dependency.Answer) {
@@ -65,20 +72,20 @@ func (x *exchange) Answer(answer *dependency.Answer) {
 		x.Abort()
 		return
 	}
-	x.watch.Stop()
 	x.Handshake.Refuse(answer)
 	x.Caller.Linger()
 }
 
 func (x *exchange) Abort() {
-	x.watch.Stop()
-	x.dropDialled()
+	x.Close()
 	x.Caller.Abort()
 }
 
-func (x *exchange) dropDialled() {
+// SetAside is never called, since a connection that was made is a success.
+func (*exchange) SetAside() {}
+
+func (x *exchange) Close() {
 	if x.Dialled != nil {
 		x.Dialled.Close()
-		x.Dialled = nil
 	}
 }

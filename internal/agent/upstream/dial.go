@@ -2,25 +2,25 @@
 package upstream
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"math/rand/v2"
 	"net"
 	"net/netip"
+	"slices"
 	"strconv"
 	"time"
 
 	"github.com/breakwater-dev/breakwater/internal/agent/resolve"
 	"github.com/breakwater-dev/breakwater/internal/agent/sock"
-	"github.com/breakwater-dev/breakwater/internal/executor"
-	"github.com/breakwater-dev/breakwater/internal/outcome"
 )
 
 const (
 	// MaxIdle is how long a pooled connection waits for its next call.
 	MaxIdle = 20 * time.Second
-	// maxAge bounds how long one is given new calls, so that traffic to a
+	// maxAge bounds how long a pooled one is given new calls, so that traffic to a
 	// ClusterIP or a name finds new pods and leaves bad ones.
 	maxAge = 30 * time.Second
 	// addressPatience is how long one of several addresses may take when the
@@ -32,11 +32,13 @@ const (
 // times are spread, so that a pool is not renewed all at once.
 func RetireAt() time.Time { return time.Now().Add(maxAge - rand.N(maxAge/4)) }
 
-// Endpoint is where a call is sent. Calls to equal endpoints share connections.
+// Endpoint is where a call is sent. A connection serves only calls to an equal one.
 type Endpoint struct {
 	// Host is a name or an address.
 	Host string
 	Port uint16
+	// Otherwise, unless empty, is a name whose addresses are tried if Host cannot be reached.
+	Otherwise string
 	// TLS, unless nil, is originated.
 	TLS *Originator
 	// Authority, unless empty, replaces the caller's Host header.
@@ -53,40 +55,6 @@ type Dialer struct {
 	Resolver *resolve.Resolver
 	// Own, unless nil, reports whether the agent itself listens on an address.
 	Own func(netip.AddrPort) bool
-}
-
-// Attempt dials for a call, within its connect deadline. It returns a
-// connection, or the failed result.
-//
-// The first dial goes on if the caller leaves. Its own connect has succeeded, so
-// what it wrote before it closed would have arrived without the agent.
-func (d *Dialer) Attempt(caller *sock.Watch, call *executor.Call, to Endpoint, protocol string) (*sock.Conn, outcome.Result) {
-	ctx := context.Background()
-	if race := call.Race(); race != nil {
-		ctx = race
-	} else if call.Attempts() > 1 {
-		ctx = caller.Start()
-	}
-	deadline := call.Deadline(executor.Connecting, time.Now())
-	conn, err := d.Dial(ctx, deadline.At, to, protocol)
-	if err == nil {
-		return conn, outcome.Result{}
-	}
-	return nil, Failed(ctx, deadline, err)
-}
-
-// Failed is the result of a wait for a connection that ended with err.
-func Failed(ctx context.Context, deadline executor.Deadline, err error) outcome.Result {
-	result := outcome.DialFailed(err)
-	switch {
-	case ctx.Err() != nil:
-		result = outcome.Abandoned(ctx.Err())
-	case deadline.Passed(time.Now()):
-		result = deadline.Expired()
-		result.Unreachable = true
-	}
-	result.Unsent = true
-	return result
 }
 
 // Dial connects by the deadline, unless that is zero. Under TLS it asks for the
@@ -112,14 +80,35 @@ func (d *Dialer) Dial(ctx context.Context, deadline time.Time, to Endpoint, prot
 	return sock.NewTLS(tcp, secure), nil
 }
 
-// dialTCP tries the host's addresses in turn, giving each a share of the time.
-// It starts at a random one, so that load and retries spread over them.
+// dialTCP tries the host's addresses in turn. If none works, the name may have moved since
+// it was cached, so it tries whatever else the name gives now.
 func (d *Dialer) dialTCP(ctx context.Context, to Endpoint) (*net.TCPConn, error) {
-	addrs, err := d.Resolver.Lookup(ctx, to.Host)
+	known, err := d.Resolver.Lookup(ctx, to.Host)
 	if err != nil {
 		return nil, err
 	}
-	err = fmt.Errorf("%s has no address", to.Host)
+	conn, err := d.dialAny(ctx, to, known, to.Otherwise != "" && len(d.others(ctx, to.Otherwise, known)) > 0)
+	if err == nil {
+		return conn, nil
+	}
+	name := cmp.Or(to.Otherwise, to.Host)
+	d.Resolver.Doubt(name)
+	if others := d.others(ctx, name, known); len(others) > 0 && ctx.Err() == nil {
+		return d.dialAny(ctx, to, others, false)
+	}
+	return nil, err
+}
+
+// others returns the name's addresses that are not among known.
+func (d *Dialer) others(ctx context.Context, name string, known []netip.Addr) []netip.Addr {
+	addrs, _ := d.Resolver.Lookup(ctx, name) // on an error there are none
+	return slices.DeleteFunc(slices.Clone(addrs), func(addr netip.Addr) bool { return slices.Contains(known, addr) })
+}
+
+// dialAny gives each of addrs a share of the time, and leaves one over if more may follow. It
+// starts at a random one, so that load and retries spread over them.
+func (d *Dialer) dialAny(ctx context.Context, to Endpoint, addrs []netip.Addr, more bool) (*net.TCPConn, error) {
+	err := fmt.Errorf("%s has no address", to.Host)
 	first := rand.IntN(max(len(addrs), 1))
 	for i := range addrs {
 		addr := netip.AddrPortFrom(addrs[(first+i)%len(addrs)].Unmap(), to.Port)
@@ -127,7 +116,7 @@ func (d *Dialer) dialTCP(ctx context.Context, to Endpoint) (*net.TCPConn, error)
 			return nil, fmt.Errorf("%s: %w", addr, errLoop)
 		}
 		var dialer net.Dialer
-		if left := len(addrs) - i; left > 1 {
+		if more || i < len(addrs)-1 {
 			dialer.Timeout = addressPatience
 			if deadline, ok := ctx.Deadline(); ok {
 				dialer.Timeout = time.Until(deadline) / 2

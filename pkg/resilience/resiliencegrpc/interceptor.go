@@ -53,11 +53,12 @@ func (i *Interceptor) Unary(ctx context.Context, method string, request, reply a
 
 // exchange is the executor.Work of one call.
 type exchange struct {
-	call   executor.Call
-	ctx    context.Context
-	rules  *classify.Rules
-	send   func(context.Context, *ending) error
-	answer error // the dependency's latest status
+	call    executor.Call
+	attempt *executor.Attempt // the last
+	ctx     context.Context
+	rules   *classify.Rules
+	send    func(context.Context, *ending) error
+	answer  error // the dependency's latest status
 }
 
 func (i *Interceptor) newExchange(ctx context.Context, method string) *exchange {
@@ -73,9 +74,10 @@ func (i *Interceptor) newExchange(ctx context.Context, method string) *exchange 
 	return x
 }
 
-func (x *exchange) Attempt(call *executor.Call) outcome.Result {
-	deadline := call.Deadline(executor.Awaiting, time.Now())
-	ctx, cancel := deadline.Context(x.ctx) // a stream's is x.ctx itself
+func (x *exchange) Attempt(caller context.Context, attempt *executor.Attempt) outcome.Result {
+	x.attempt = attempt
+	deadline := attempt.Deadline()
+	ctx, cancel := deadline.Context(caller) // a stream's is the caller's itself
 	defer cancel()
 	end := new(ending)
 	err := x.send(ctx, end)

@@ -80,7 +80,7 @@ func (s *stream) RecvMsg(message any) error {
 		s.received.Do(func() {
 			s.mu.Lock()
 			defer s.mu.Unlock()
-			s.exchange.call.FirstMessage()
+			s.exchange.attempt.FirstMessage()
 		})
 		return nil
 	}

@@ -6,8 +6,8 @@ import (
 	"io"
 	"net/http"
 	"sync"
+	"time"
 
-	"github.com/breakwater-dev/breakwater/internal/executor"
 	"github.com/breakwater-dev/breakwater/internal/outcome"
 )
 
@@ -100,13 +100,14 @@ type responseBody struct {
 }
 
 func newResponseBody(body io.ReadCloser, w *watch) io.ReadCloser {
+	w.attempt.Head(time.Now())
 	// A caller that gives up frees its place even if it never closes the body.
 	context.AfterFunc(w.ctx, func() { w.finish(w.failure(w.ctx.Err())) })
 	return &responseBody{body, w}
 }
 
 func (b *responseBody) Read(p []byte) (int, error) {
-	b.watch.enter(executor.Transferring)
+	b.watch.resume()
 	n, err := b.ReadCloser.Read(p)
 	switch {
 	case err == nil:

@@ -24,11 +24,11 @@ type exchange struct {
 	watch    *watch
 }
 
-func (x *exchange) Attempt(call *executor.Call) outcome.Result {
-	if err := call.GaveUp(x.request.Context()); err != nil {
+func (x *exchange) Attempt(ctx context.Context, attempt *executor.Attempt) outcome.Result {
+	if err := x.call.GaveUp(ctx); err != nil {
 		return executor.NotAttempted(err)
 	}
-	w := newWatch(x.request.Context(), call)
+	w := newWatch(ctx, attempt)
 	request := x.request.WithContext(w.traced(hasBody(x.request)))
 	if hasBody(request) {
 		body, err := x.nextBody()
@@ -42,7 +42,7 @@ func (x *exchange) Attempt(call *executor.Call) outcome.Result {
 		context.AfterFunc(w.ctx, func() { _ = upload.Close() })
 	}
 
-	w.enter(executor.Awaiting)
+	w.resume()
 	response, err := x.base.RoundTrip(request) //nolint:bodyclose // It is dropped or returned.
 	w.returned()
 	if err != nil {

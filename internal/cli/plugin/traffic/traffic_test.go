@@ -1,6 +1,7 @@
 package traffic
 
 import (
+	"context"
 	"math"
 	"net/http"
 	"net/http/httptest"
@@ -12,6 +13,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/breakwater-dev/breakwater/internal/agent/metrics"
+	"github.com/breakwater-dev/breakwater/internal/agent/observe"
 	"github.com/breakwater-dev/breakwater/internal/breaker"
 	"github.com/breakwater-dev/breakwater/internal/executor"
 	"github.com/breakwater-dev/breakwater/internal/outcome"
@@ -25,14 +27,15 @@ func agentPage() string {
 		}}}
 	})
 	route := registry.Route("checkout", "pay", "quote")
-	route.Ended(outcome.Success, 20*time.Millisecond)
-	route.Ended(outcome.Neutral, 20*time.Millisecond)
-	route.Ended(outcome.Failure, time.Hour)
-	route.Rejected(outcome.BulkheadFull)
-	route.Retried()
-	route.TimedOut(outcome.LimitResponse)
-	route.TimedOut(outcome.LimitTotal)
-	route.FellBack(executor.Static)
+	ctx := context.Background()
+	route.CallEnded(ctx, observe.Call{Outcome: outcome.Success, Duration: 20 * time.Millisecond})
+	route.CallEnded(ctx, observe.Call{Outcome: outcome.Neutral, Duration: 20 * time.Millisecond})
+	route.CallEnded(ctx, observe.Call{Outcome: outcome.Failure, Duration: time.Hour})
+	route.CallEnded(ctx, observe.Call{Rejected: outcome.BulkheadFull})
+	route.Retrying(ctx, observe.Retry{})
+	route.TimedOut(ctx, outcome.LimitResponse, true)
+	route.TimedOut(ctx, outcome.LimitTotal, true)
+	route.FellBack(ctx, executor.Static)
 	page := httptest.NewRecorder()
 	promhttp.HandlerFor(registry, promhttp.HandlerOpts{}).ServeHTTP(page, httptest.NewRequest(http.MethodGet, "/", nil))
 	return page.Body.String()

@@ -21,7 +21,7 @@ func TestWhenALinkIsPingedAndGivenUp(t *testing.T) {
 		{name: "speaks now and then", busy: true, pongs: true, answerEvery: 3 * time.Minute, want: []string{"ping at 15s", "ping at 3m15s"}},
 	} {
 		var (
-			p               pulse
+			p               keepalive
 			frames, answers uint64
 			got             []string
 		)
@@ -30,11 +30,11 @@ func TestWhenALinkIsPingedAndGivenUp(t *testing.T) {
 				frames, answers = frames+1, answers+1
 			}
 			verdict := p.check(frames, answers, test.busy)
-			if verdict == pulseWell {
+			if verdict == linkWell {
 				continue
 			}
-			got = append(got, fmt.Sprint([]string{pulseIdle: "idle", pulsePing: "ping", pulseDead: "dead"}[verdict], " at ", now))
-			if verdict != pulsePing {
+			got = append(got, fmt.Sprint([]string{linkIdle: "idle", linkNeedsPing: "ping", linkDead: "dead"}[verdict], " at ", now))
+			if verdict != linkNeedsPing {
 				break
 			}
 			if test.pongs {

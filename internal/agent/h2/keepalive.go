@@ -18,17 +18,17 @@ const (
 	pingAgainAfter = 5*time.Minute + checkEvery
 )
 
-type pulseVerdict uint8
+type keepaliveVerdict uint8
 
 const (
-	pulseWell pulseVerdict = iota
-	pulseIdle
-	pulsePing
-	pulseDead
+	linkWell keepaliveVerdict = iota
+	linkIdle
+	linkNeedsPing
+	linkDead
 )
 
-// pulse judges a link by what it has read.
-type pulse struct {
+// keepalive judges a link by what it has read.
+type keepalive struct {
 	frames, answers uint64
 	silent          time.Duration // since the last frame
 	nextPing        time.Duration // until another is allowed
@@ -37,7 +37,7 @@ type pulse struct {
 }
 
 // check is called every checkEvery with a connection's counts.
-func (p *pulse) check(frames, answers uint64, busy bool) pulseVerdict {
+func (p *keepalive) check(frames, answers uint64, busy bool) keepaliveVerdict {
 	p.silent, p.unanswered, p.nextPing = p.silent+checkEvery, p.unanswered+checkEvery, p.nextPing-checkEvery
 	if frames != p.frames {
 		p.silent, p.pinged = 0, false
@@ -48,12 +48,12 @@ func (p *pulse) check(frames, answers uint64, busy bool) pulseVerdict {
 	p.frames, p.answers = frames, answers
 	switch {
 	case p.pinged && p.unanswered >= pingTimeout:
-		return pulseDead
+		return linkDead
 	case !busy && p.silent >= upstream.MaxIdle:
-		return pulseIdle
+		return linkIdle
 	case busy && p.silent >= pingAfter && p.nextPing <= 0:
 		p.pinged, p.unanswered, p.nextPing = true, 0, pingAgainAfter
-		return pulsePing
+		return linkNeedsPing
 	}
-	return pulseWell
+	return linkWell
 }
