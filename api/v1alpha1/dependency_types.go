@@ -16,6 +16,8 @@ package v1alpha1
 // +kubebuilder:validation:XValidation:rule="!has(self.protocol) || self.protocol != 'TCP' || !has(self.fault) || !has(self.fault.status)",fieldPath=".fault",message="status needs protocol HTTP, not TCP: use delay"
 // +kubebuilder:validation:XValidation:rule="!has(self.protocol) || self.protocol != 'TCP' || !has(self.bulkhead) || !has(self.bulkhead.adaptive)",fieldPath=".bulkhead",message="adaptive needs protocol HTTP, not TCP, since it follows the latency of requests"
 // +kubebuilder:validation:XValidation:rule="!has(self.loadBalancing) || self.loadBalancing != 'Endpoints' || has(self.service)",fieldPath=".loadBalancing",message="Endpoints needs a service, not a host"
+// +kubebuilder:validation:XValidation:rule="!has(self.protocol) || self.protocol != 'TCP' || !has(self.connections)",fieldPath=".connections",message="connections needs protocol HTTP, not TCP, whose connections are never shared"
+// +kubebuilder:validation:XValidation:rule="!has(self.loadBalancing) || self.loadBalancing != 'Endpoints' || !has(self.connections) || self.connections == 'Shared'",fieldPath=".connections",message="loadBalancing: Endpoints shares connections among callers: remove it or PerCaller"
 // +kubebuilder:validation:XValidation:rule="!has(self.fallback) || !has(self.fallback.queue)",fieldPath=".fallback.queue",message="belongs on a route, which names the writes that may be delivered late"
 type Dependency struct {
 	// The name in status, metrics, logs and the override annotation.
@@ -68,6 +70,14 @@ type Dependency struct {
 	// the node.
 	// +optional
 	LoadBalancing LoadBalancing `json:"loadBalancing,omitempty"`
+
+	// Who uses a connection to an HTTP dependency. With `PerCaller` it belongs to one
+	// of the app's connections, and what happens to one happens to the other. `Shared`
+	// pools them, which saves handshakes for an app that connects for each call. It is
+	// unsafe if the server ties a login or other state to a connection. Default:
+	// `PerCaller`, or `Shared` with `loadBalancing: Endpoints`.
+	// +optional
+	Connections Connections `json:"connections,omitempty"`
 
 	// Bounds how often each pod calls the dependency. Default: none.
 	// +optional

@@ -87,3 +87,13 @@ const (
 	LoadBalancingClusterIP LoadBalancing = "ClusterIP"
 	LoadBalancingEndpoints LoadBalancing = "Endpoints"
 )
+
+// Connections says who uses a connection to a dependency.
+// +kubebuilder:validation:Enum=PerCaller;Shared
+type Connections string
+
+// The ways to use a connection.
+const (
+	ConnectionsPerCaller Connections = "PerCaller"
+	ConnectionsShared    Connections = "Shared"
+)

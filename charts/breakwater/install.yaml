@@ -838,6 +838,17 @@ spec:
                         message: maxOpenDuration must not be shorter than openDuration
                         rule: '!has(self.openDuration) || !has(self.maxOpenDuration)
                           || duration(self.openDuration) <= duration(self.maxOpenDuration)'
+                    connections:
+                      description: |-
+                        Who uses a connection to an HTTP dependency. With `PerCaller` it belongs to one
+                        of the app's connections, and what happens to one happens to the other. `Shared`
+                        pools them, which saves handshakes for an app that connects for each call. It is
+                        unsafe if the server ties a login or other state to a connection. Default:
+                        `PerCaller`, or `Shared` with `loadBalancing: Endpoints`.
+                      enum:
+                      - PerCaller
+                      - Shared
+                      type: string
                     fallback:
                       description: |-
                         Answers for a call that is rejected or finally fails, tried in the order
@@ -2297,6 +2308,15 @@ spec:
                     message: Endpoints needs a service, not a host
                     rule: '!has(self.loadBalancing) || self.loadBalancing != ''Endpoints''
                       || has(self.service)'
+                  - fieldPath: .connections
+                    message: connections needs protocol HTTP, not TCP, whose connections
+                      are never shared
+                    rule: '!has(self.protocol) || self.protocol != ''TCP'' || !has(self.connections)'
+                  - fieldPath: .connections
+                    message: 'loadBalancing: Endpoints shares connections among callers:
+                      remove it or PerCaller'
+                    rule: '!has(self.loadBalancing) || self.loadBalancing != ''Endpoints''
+                      || !has(self.connections) || self.connections == ''Shared'''
                   - fieldPath: .fallback.queue
                     message: belongs on a route, which names the writes that may be
                       delivered late

@@ -80,5 +80,6 @@ func NeedsRequests(policy *v1alpha1.ResiliencePolicy, dep *v1alpha1.Dependency) 
 			len(r.CircuitBreaker.FailureStatusCodes)+len(r.CircuitBreaker.FailureGRPCCodes) > 0 || r.Bulkhead.Adaptive != nil
 	}
 	return dep.Protocol != v1alpha1.ProtocolTCP && (len(dep.Routes) > 0 || dep.Profile != "" || dep.Hedge != nil || dep.Fault != nil && dep.Fault.Status != 0 ||
-		dep.Fallback.Cache != nil || dep.Fallback.Static != nil || perRequest(dep.Rules) || perRequest(policy.Spec.Defaults))
+		dep.Fallback.Cache != nil || dep.Fallback.Static != nil || dep.Connections == v1alpha1.ConnectionsShared ||
+		perRequest(dep.Rules) || perRequest(policy.Spec.Defaults))
 }

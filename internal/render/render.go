@@ -172,6 +172,7 @@ func (r *renderer) dependency(dep *v1alpha1.Dependency, s settings, at *field.Pa
 		TLS:                r.tls(dep.TLS),
 		RateLimit:          r.rateLimit(dep.RateLimit, at.Child("rateLimit")),
 		Balanced:           dep.LoadBalancing == v1alpha1.LoadBalancingEndpoints,
+		SharedConnections:  dep.Connections == v1alpha1.ConnectionsShared,
 		ConnectionTimeouts: s.timeouts.forConnections(tcp),
 		Rules:              s.rules(),
 		Breaker:            s.breaker.final(),

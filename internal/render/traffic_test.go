@@ -1,6 +1,11 @@
 package render_test
 
-import "testing"
+import (
+	"bytes"
+	"testing"
+
+	"github.com/breakwater-dev/breakwater/internal/agentconfig"
+)
 
 func TestARouteReplacesHedgeAndFaultAsAWhole(t *testing.T) {
 	const until = `until: "2031-01-01T02:00:00+02:00"`
@@ -39,5 +44,29 @@ func TestAnInheritedAdaptiveLimitAppliesOnlyWhereItHasRoom(t *testing.T) {
 		"protocol: TCP":                "{maxConcurrent:2147483647}",
 	} {
 		expect(t, fields, dependency(t, "bulkhead: {adaptive: {minConcurrent: 8}}", fields).Bulkhead, want)
+	}
+}
+
+// An agent that does not know the member always shares connections.
+func TestOnlyWrittenSharingIsNewToAnOlderAgent(t *testing.T) {
+	older := agentconfig.KnownFields()
+	delete(older["policies"]["dependencies"], "sharedConnections")
+	for fields, shared := range map[string]bool{"": false, "connections: PerCaller": false, "connections: Shared": true} {
+		dep := dependency(t, "", fields)
+		document, err := agentconfig.NewDocument(agentconfig.Policy{Name: "p", Revision: "1", Dependencies: []agentconfig.Dependency{dep}}).Encode()
+		if err != nil {
+			t.Fatal(err)
+		}
+		restricted, lacking, err := older.Restrict(document)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if dep.SharedConnections != shared || (len(lacking) > 0) != shared {
+			t.Errorf("%q: shared is %t, and an older agent lacks %v", fields, dep.SharedConnections, lacking)
+		}
+		_, err = agentconfig.Decode(bytes.NewReader(restricted))
+		if err != nil || bytes.Contains(restricted, []byte("sharedConnections")) {
+			t.Errorf("%q: an older agent is sent %s (error %v)", fields, restricted, err)
+		}
 	}
 }

@@ -56,6 +56,7 @@ spec:
     port: 80
     tier: BestEffort
     profile: Internal
+    connections: Shared
     circuitBreaker: {strategy: Classic}
     hedge: {percentile: 95}
     fault: {percent: 1, delay: 1s, until: "2099-01-01T00:00:00Z"}

@@ -22,7 +22,8 @@ const checkout = `defaults: {timeouts: {idle: 1m}, retry: {maxAttempts: 4, idemp
   {name: cdn, host: "*.cdn.test", port: 443, tier: BestEffort, fallback: {cache: {maxStale: 1m}}},
   {name: rpc, host: rpc.test, port: 50051, retry: {grpcCodes: [Aborted]}, rateLimit: {perSecond: 2.5}, hedge: {delay: 9ms}, bulkhead: {adaptive: {}}},
   {name: db, host: db.test, port: 5432, protocol: TCP},
-  {name: bank, host: bank.test, port: 443, localPort: 9002, tls: {}},
+  {name: bank, host: bank.test, port: 443, localPort: 9002, tls: {}, connections: Shared},
+  {name: stock, service: {name: stock}, port: 80, loadBalancing: Endpoints},
   {name: idle, host: idle.test, port: 80, circuitBreaker: {disabled: true}, bulkhead: {queue: {}}},
   {name: own, host: 127.0.0.1, port: 81}]`
 
@@ -92,8 +93,11 @@ func TestEachValueNamesTheLayerThatDecidedIt(t *testing.T) {
 			{"retry.initialDelay", "100ms", "built-in", false},
 			{"circuitBreaker.failureRatePercent", "30", "tier Critical", false},
 			{"bulkhead.queue.size", "20", "built-in", false},
+			{"connections", "PerCaller", "built-in", false},
 		},
-		"POST pay/quote": {{"timeouts.response", "20s", "route quote", false}, {"timeouts.total", "20.5s", "route quote", true}},
+		"GET localhost:9002": {{"connections", "Shared", "dependency", false}},
+		"GET stock":          {{"connections", "Shared", "dependency", true}},
+		"POST pay/quote":     {{"timeouts.response", "20s", "route quote", false}, {"timeouts.total", "20.5s", "route quote", true}},
 		"GET pay/report": {
 			{"circuitBreaker.strategy", "Classic", "route report", true},
 			{"circuitBreaker.openDuration", "1m", "route report", false},

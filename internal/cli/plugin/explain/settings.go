@@ -20,10 +20,11 @@ import (
 // applied is what bears on one call. The tags are described in package rule.
 type applied struct {
 	agentconfig.Rules `explain:"."`
-	Breaker           agentconfig.Breaker `json:"circuitBreaker"`
-	RateLimit         rule.RateLimit      `json:"rateLimit,omitzero"`
-	Bulkhead          rule.Bulkhead       `json:"bulkhead"`
-	LoadBalancing     string              `json:"loadBalancing,omitempty"`
+	Breaker           agentconfig.Breaker  `json:"circuitBreaker"`
+	RateLimit         rule.RateLimit       `json:"rateLimit,omitzero"`
+	Bulkhead          rule.Bulkhead        `json:"bulkhead"`
+	LoadBalancing     string               `json:"loadBalancing,omitempty"`
+	Connections       v1alpha1.Connections `json:"connections" explain:",requests"`
 }
 
 // settings reads a dependency that has no route but the call's.
@@ -43,6 +44,10 @@ func settings(dep *agentconfig.Dependency, kind kind) []Value {
 	}
 	if dep.Balanced {
 		a.LoadBalancing = string(v1alpha1.LoadBalancingEndpoints)
+	}
+	a.Connections = v1alpha1.ConnectionsPerCaller
+	if dep.SharedConnections || dep.Balanced {
+		a.Connections = v1alpha1.ConnectionsShared
 	}
 	a.Breaker.Strategy = cmp.Or(a.Breaker.Strategy, rule.Classic)
 	if !display.HasLimit(a.Bulkhead) {
