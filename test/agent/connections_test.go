@@ -116,7 +116,8 @@ func TestACallerWhoseConnectionKeepsFailingDialsAgain(t *testing.T) {
 	})
 }
 
-func TestTheCallerIsToldWhenItsConnectionHadToBeReplaced(t *testing.T) {
+// A server that attends to one connection at a time takes the retry only then.
+func TestARetryThatWaitsCostsTheCallerItsConnectionAndItIsTold(t *testing.T) {
 	t.Parallel()
 	up := listen(t)
 	caller, server := connect(rig.Protect(t, up.Port, "retry: {maxAttempts: 2}"), up, plainGET)
@@ -125,6 +126,7 @@ func TestTheCallerIsToldWhenItsConnectionHadToBeReplaced(t *testing.T) {
 	caller.send(plainGET)
 	server.want(plainGET)
 	server.send(head("HTTP/1.1 503 Busy", "Content-Length: 0"))
+	server.wantClosed()
 	server = up.accept()
 	server.want(plainGET)
 	server.send(head("HTTP/1.1 200 OK", "Connection: keep-alive", "Content-Length: 0"))

@@ -155,6 +155,7 @@ func TestAgentsErrorsAreTrailersOnlyForGRPC(t *testing.T) {
 
 	a.AwaitMetric(slotsInUse, 0)
 	up.Close()
+	c = a.Caller(rig.H2C) // whose call cannot cross the close
 	callGRPC(c).WantGRPCFailure(rig.ConnectFailed, rig.NotSent)
 	a.AwaitBreaker(open)
 	callGRPC(c).WantGRPCFailure(rig.CircuitOpen, rig.NotSent)

@@ -22,6 +22,8 @@ const (
 	// safelyIdle is shorter than any server's keep-alive timeout, so a request that is sent
 	// within it does not cross the server's close.
 	safelyIdle = 250 * time.Millisecond
+	// MinLifetime keeps a caller that is told to redial from doing so in a tight loop.
+	MinLifetime = time.Second
 )
 
 // History is how the attempts on one upstream connection have gone.
@@ -134,13 +136,13 @@ func (a *Attempt) dialledName() string {
 // movable reports whether the caller got the address from a name that may give others.
 func (l *leg) movable() bool { return l.to.Captured && l.to.Spec().Target.Resolve != "" }
 
-// addressGone reports whether the call has shown that the caller had better resolve again.
-func (l *leg) addressGone() bool {
+// shouldRedial reports whether the call has ended so that Call.Redial is to be set.
+func (l *leg) shouldRedial() bool {
 	result := l.Result()
-	if result.Err == nil || !l.Enforced() || !l.movable() || l.onPod() {
+	if !result.Unreachable && !result.Is(outcome.CircuitOpen) || !l.Enforced() || l.call.Request.Proxied || l.onPod() {
 		return false
 	}
-	return result.Unreachable || result.Is(outcome.CircuitOpen) && l.Breakers.Unreachable(l.to.Endpoint.Host)
+	return l.movable() || l.to.NeedsServer()
 }
 
 // NeedsServer reports whether a caller's connection is of no use until it has one of its

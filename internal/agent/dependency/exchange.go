@@ -83,8 +83,9 @@ type Call struct {
 	Request Request
 	// Body is shown the request's body as the protocol takes it from the caller.
 	Body replay.Buffer
-	// Redial is set before the call is answered if the caller's address is gone. The caller
-	// is then to be told to close its connection, so that it resolves the name again.
+	// Redial is set before the call is answered if the caller's address may be gone. A caller
+	// that has no connection to the server, which would show that, is then told to close its
+	// own once that is MinLifetime old. So it resolves the name again.
 	Redial bool
 
 	ctx      context.Context

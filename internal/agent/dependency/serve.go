@@ -25,7 +25,7 @@ func (to Destination) Serve(ctx context.Context, c *Call, exchange Exchange) {
 	}
 
 	err := primary.run()
-	c.Redial = primary.addressGone()
+	c.Redial = primary.shouldRedial()
 	var sentToFailover bool
 	for _, fallback := range primary.Fallbacks(primary.route.fallbacks) {
 		primary.record()

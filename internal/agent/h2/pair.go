@@ -22,8 +22,6 @@ const (
 	firstStreamWait = 100 * time.Millisecond
 	// goAwayWait bounds the round trip between the two steps of a GOAWAY.
 	goAwayWait = time.Second
-	// minLifetime keeps a caller whose address is gone from reconnecting in a tight loop.
-	minLifetime = time.Second
 	// maxPings bounds those that wait for the server.
 	maxPings = 64
 	// A ping within pingFollowsData of data is taken to measure bandwidth, not to test the server.
@@ -259,9 +257,14 @@ func (c *session) finishLeaving(code http2.ErrCode, debug []byte) {
 	}
 }
 
-// redial is leave for a caller whose address is gone.
+// redial carries out dependency.Call.Redial.
 func (c *session) redial() {
-	c.redialOnce.Do(func() {
-		time.AfterFunc(minLifetime-time.Since(c.began), func() { c.leave(http2.ErrCodeNo, nil) })
+	if c.pair.Load() != nil || c.redialing.Swap(true) {
+		return
+	}
+	time.AfterFunc(dependency.MinLifetime-time.Since(c.began), func() {
+		if c.pair.Load() == nil {
+			c.leave(http2.ErrCodeNo, nil)
+		}
 	})
 }

@@ -37,7 +37,7 @@ type session struct {
 	calls  sync.WaitGroup
 	// stopConnecting ends connect.
 	stopConnecting context.CancelFunc
-	redialOnce     sync.Once
+	redialing      atomic.Bool
 
 	// links are those that no other caller may use. pair is the last of them to have stood
 	// for the caller's connection, or nil.

@@ -12,7 +12,7 @@ const (
 	// Any other connection is always read, since one stream must not hold up another. So its
 	// windows grow only to largestWindow, only as they are used, and out of sharedGrowth.
 	largestWindow = 1 << 20
-	sharedGrowth  = 8 << 20
+	sharedGrowth  = 4 << 20
 	growthPerByte = 4
 )
 

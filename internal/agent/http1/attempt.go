@@ -53,6 +53,11 @@ func (x *exchange) Send(ctx context.Context, tracked *dependency.Attempt) (depen
 		return nil, result
 	}
 	a.Uses(&a.link.History)
+	if !a.Hedge() && !a.Failover() {
+		if standby := x.session.pair(); standby != nil {
+			defer time.AfterFunc(standbyLimit, standby.giveUp).Stop()
+		}
+	}
 	if a.Raced() {
 		defer context.AfterFunc(ctx, a.link.InterruptRead)()
 	}

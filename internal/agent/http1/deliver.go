@@ -63,7 +63,8 @@ func (a *attempt) Deliver(marks header.List) {
 // otherwise. A caller that has sent further requests would lose those.
 func (x *exchange) mustClose() bool {
 	c := x.session
-	return (c.unpaired || x.call.Redial) && x.request.Persistent && x.upload.read.Load() && len(c.conn.Buffered()) == 0
+	redial := x.call.Redial && c.pair() == nil && time.Since(c.opened) >= dependency.MinLifetime
+	return (c.unpaired || c.closeHungUp() || redial) && x.request.Persistent && x.upload.read.Load() && len(c.conn.Buffered()) == 0
 }
 
 func (a *attempt) relay() {
@@ -193,5 +194,6 @@ func (a *attempt) passStrayBody() {
 	c.conn.InterruptRead()
 	listening.Wait()
 	c.conn.SetReadDeadline(time.Time{})
-	a.unfit = a.unfit || !body.Done()
+	// If none of it has come, the server is taken to send none. Another caller must not rely on that.
+	a.unfit = a.unfit || !body.Done() && (body != a.response.Stray || body.Payload() > 0 || a.Shared())
 }

@@ -14,6 +14,10 @@ import (
 // calls through the proxy port, or fails over.
 const maxOwnLinks = 16
 
+// standbyLimit is how long a paired connection stays open while a retry waits on another. A
+// server that attends to one connection at a time takes the retry only then.
+const standbyLimit = time.Second
+
 // link is a connection to a dependency.
 type link struct {
 	*sock.Conn
@@ -48,10 +52,30 @@ func (c *session) takeLink(a *dependency.Attempt) *link {
 		l = c.server.pool.get(a.To, a.Since())
 	}
 	if l != nil && !a.MayReuse(&l.History, a.Since().Sub(l.idleSince)) {
-		c.closeLink(l)
+		if l.paired {
+			c.links = append(c.links, l)
+		} else {
+			l.Close()
+		}
 		return nil
 	}
 	return l
+}
+
+// pair returns the paired connection if it is idle and has not ended, and else nil.
+func (c *session) pair() *link {
+	for _, l := range c.links {
+		if l.paired && !l.hungUp.Load() {
+			return l
+		}
+	}
+	return nil
+}
+
+// giveUp closes an idle connection as if the server had. Any goroutine may call it.
+func (l *link) giveUp() {
+	l.hungUp.Store(true)
+	l.Close()
 }
 
 func (c *session) takeOwn(a *dependency.Attempt) (own *link) {
@@ -71,6 +95,10 @@ func (c *session) takeOwn(a *dependency.Attempt) (own *link) {
 
 // keepLink keeps a connection that is between responses for the caller's next attempt.
 func (c *session) keepLink(l *link, failover bool) {
+	if slices.ContainsFunc(c.links, func(other *link) bool { return other.to == l.to }) {
+		l.Close() // it has served a retry
+		return
+	}
 	if !l.Own {
 		l.Own, l.paired = true, !failover && !c.entry.Proxied()
 		l.OnHangup(func(bool) {

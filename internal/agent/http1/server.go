@@ -10,6 +10,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"time"
 
 	"github.com/breakwater-dev/breakwater/internal/agent/dependency"
 	"github.com/breakwater-dev/breakwater/internal/agent/routing"
@@ -36,6 +37,7 @@ type session struct {
 	server   *Server
 	entry    *routing.Entry
 	draining context.Context
+	opened   time.Time
 	// links are its idle connections to dependencies, which no other caller may use. The
 	// one that has been idle longest comes first.
 	links []*link
@@ -64,7 +66,7 @@ const (
 // closes the connection as soon as no call is under way. dialled, unless nil,
 // is a connection already made to where the caller was going.
 func (s *Server) Serve(draining context.Context, conn *sock.Conn, entry *routing.Entry, dialled *sock.Conn) {
-	c := &session{server: s, entry: entry, draining: draining}
+	c := &session{server: s, entry: entry, draining: draining, opened: time.Now()}
 	c.watch(conn)
 	defer c.cancel()
 	if dialled != nil {
