@@ -75,6 +75,7 @@ func (st *stage) rules() []string {
 	add(st.protocol == tcp, "protocol: TCP")
 	add(st.tls, fmt.Sprintf("tls: {serverName: %s, caSecret: %s}", originName, caSecret))
 	add(st.reject, "circuitBreaker: {openDuration: 1h}")
+	add(st.shared, "connections: Shared")
 	add(st.cache, "fallback: {cache: {}}")
 	add(st.everyRule,
 		"timeouts: {connect: 1s, response: 5s, total: 15s, idle: 1m}",

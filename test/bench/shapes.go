@@ -56,6 +56,7 @@ type shape struct {
 	tls       bool // the proxy originates it
 	crowded   bool // the policy has 100 dependencies and 256 routes
 	everyRule bool // and not only the defaults
+	shared    bool // the agent pools its connections, as HAProxy always does here
 	cache     bool // HAProxy has nothing like it, and runs as usual
 	reject    bool // the agent's breaker is open, and the others have a fixed 503
 
@@ -87,6 +88,7 @@ var shapes = []shape{
 	{name: "http1-conns-1000", down: small, conns: 1000, target: 1},
 	{name: "http1-close", down: small, reuse: sayClose, target: 1.5},
 	{name: "http1-reconnect", down: small, reuse: reconnect, target: 1.5},
+	{name: "http1-reconnect-shared", down: small, reuse: reconnect, shared: true, target: 1.5},
 	{name: "http1-tls", down: small, tls: true, target: 1.5},
 	{name: "http1-proxy", down: small, entry: proxyPort, target: 1.5},
 	{name: "http1-capture", down: small, entry: captured, target: 1.5},
