@@ -34,6 +34,10 @@ func probeWindow(conn syscall.RawConn) {
 		if usual <= shortest {
 			return // an earlier probe has yet to restore it
 		}
+		info, err := unix.GetsockoptTCPInfo(int(fd), unix.IPPROTO_TCP, unix.TCP_INFO)
+		if err != nil || info.Probes > 0 {
+			return // a few unanswered probes end the connection, however fast they were sent
+		}
 		setKeepaliveIdle(fd, shortest)
 		time.AfterFunc(restoreWait, func() {
 			_ = conn.Control(func(fd uintptr) { setKeepaliveIdle(fd, usual) })

@@ -30,6 +30,8 @@ type Conn struct {
 
 	// watchID is zero unless OnHangup was called.
 	watchID atomic.Int32
+	// liveness is nil unless DetectVanishedPeer was called.
+	liveness *time.Timer
 
 	in buffer
 	// mayPipe is FillFor's n while that runs, and pipe holds unseen bytes.
@@ -59,12 +61,9 @@ func New(tcp *net.TCPConn) *Conn {
 	return c
 }
 
-// NewTLS takes over a connection whose handshake is complete.
-func NewTLS(tcp *net.TCPConn, secure *tls.Conn) *Conn {
-	c := New(tcp)
-	c.tls = secure
-	return c
-}
+// UseTLS has reads and writes go through a session whose handshake on this connection is
+// complete. It must come before any other use.
+func (c *Conn) UseTLS(secure *tls.Conn) { c.tls = secure }
 
 // Buffered returns the bytes read and not yet discarded. They are valid until
 // the next Fill, Discard or Read.
@@ -231,6 +230,9 @@ func (c *Conn) CloseWrite() {
 func (c *Conn) Close() {
 	_ = c.tcp.Close()
 	c.stopWatching()
+	if c.liveness != nil {
+		c.liveness.Stop()
+	}
 }
 
 // Abort resets the connection, so that the peer cannot take what it has

@@ -55,6 +55,9 @@ type Dialer struct {
 	Resolver *resolve.Resolver
 	// Own, unless nil, reports whether the agent itself listens on an address.
 	Own func(netip.AddrPort) bool
+	// MaxSilence is how long a host may acknowledge nothing before its connections
+	// fail. Zero means 50 s.
+	MaxSilence time.Duration
 }
 
 // Dial connects by the deadline, unless that is zero. Under TLS it asks for the
@@ -69,15 +72,18 @@ func (d *Dialer) Dial(ctx context.Context, deadline time.Time, to Endpoint, prot
 	if err != nil {
 		return nil, err
 	}
+	conn := sock.New(tcp)
+	conn.DetectVanishedPeer(d.MaxSilence)
 	if to.TLS == nil {
-		return sock.New(tcp), nil
+		return conn, nil
 	}
 	secure, err := to.TLS.handshake(ctx, tcp, protocol)
 	if err != nil {
-		_ = tcp.Close()
+		conn.Close()
 		return nil, fmt.Errorf("TLS with %s: %w", to, err)
 	}
-	return sock.NewTLS(tcp, secure), nil
+	conn.UseTLS(secure)
+	return conn, nil
 }
 
 // dialTCP tries the host's addresses in turn. If none works, the name may have moved since
