@@ -50,6 +50,7 @@ in_local_cluster() {
   hack/local-cluster.sh exec kubectl config view --raw >"$work/kubeconfig"
   # Capture's tests on the real kernel use the node's nft, in namespaces of their own.
   ((filtered)) || hack/local-cluster.sh exec go test -tags e2e -count=1 ./internal/agent/capture
+  ((filtered)) || go test -tags e2e -count=1 ./test/network
   BREAKWATER_E2E_KUBECONFIG=$work/kubeconfig hack/local-cluster.sh exec "${suite[@]}"
 }
 

@@ -44,6 +44,8 @@ type Options struct {
 	StateDir string
 	// Lookup, unless nil, replaces the system's resolver.
 	Lookup resolve.LookupFunc
+	// MaxSilence is as in upstream.Dialer.
+	MaxSilence time.Duration
 }
 
 // Agent enforces policies. Give it a document with Apply, and then Run it.
@@ -75,7 +77,7 @@ func New(options Options, log *slog.Logger) (*Agent, error) {
 	a := &Agent{log: log, changed: make(chan struct{}, 1)}
 	resolver := resolve.New(options.Lookup)
 	a.env = &dependency.Environment{
-		Dialer:  &upstream.Dialer{Resolver: resolver, Own: a.listensOn},
+		Dialer:  &upstream.Dialer{Resolver: resolver, Own: a.listensOn, MaxSilence: options.MaxSilence},
 		Metrics: metrics.NewRegistry(a.gauges),
 		Log:     log,
 		Changed: a.notify,
@@ -88,6 +90,7 @@ func New(options Options, log *slog.Logger) (*Agent, error) {
 	a.locals = newLocalPorts(options, log, a.notify, func(listener *net.TCPListener, port uint16) {
 		a.accept(listener, a.router.LocalPort(port))
 	})
+	a.env.RefuseLocalPort = a.locals.refuse
 
 	var err error
 	if a.admin, err = net.Listen("tcp", options.AdminListen); err != nil {
@@ -118,8 +121,8 @@ func (a *Agent) ProxyAddr() string {
 	return a.proxy.Addr().String()
 }
 
-// Run serves until ctx ends. It then releases its leases, stops accepting, gives
-// the calls under way 25 s to finish, and closes the agent.
+// Run serves until ctx ends. It then releases its leases, stops accepting, closes
+// idle connections, gives the calls under way 25 s to finish, and closes the agent.
 func (a *Agent) Run(ctx context.Context) {
 	defer a.Close()
 	server := admin.NewServer(a, a.env.Metrics)
@@ -181,7 +184,7 @@ func (a *Agent) listensOn(addr netip.AddrPort) bool {
 	if addr.Addr().IsUnspecified() {
 		addr = netip.AddrPortFrom(loopback, addr.Port())
 	}
-	return addr.String() == a.ProxyAddr() || addr.Addr() == loopback && a.locals.listening(addr.Port())
+	return addr.String() == a.ProxyAddr() || addr.Addr() == loopback && a.locals.holds(addr.Port())
 }
 
 // Ready implements admin.Agent.

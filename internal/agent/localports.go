@@ -37,6 +37,13 @@ type forward struct {
 	TCP    bool               `json:"tcp,omitempty"`
 }
 
+// portRefusal is a time in which a localPort has no listener, since its dependency is down.
+type portRefusal struct {
+	holders int
+	// release ends the reservation that keeps the port from being given to another socket.
+	release func()
+}
+
 // localPorts keeps a listener on every port that a policy has ever named.
 type localPorts struct {
 	reserved []uint16
@@ -50,6 +57,7 @@ type localPorts struct {
 	routes    map[uint16]routing.Local
 	listeners map[uint16]*net.TCPListener
 	failures  map[uint16]error
+	refusals  map[uint16]*portRefusal
 	retry     *time.Timer
 	closed    bool
 }
@@ -58,6 +66,7 @@ func newLocalPorts(options Options, log *slog.Logger, changed func(), accept fun
 	l := &localPorts{
 		reserved: options.ReservedPorts, state: statedir.Dir(options.StateDir), log: log, changed: changed, accept: accept,
 		forwards: map[uint16]forward{}, listeners: map[uint16]*net.TCPListener{}, failures: map[uint16]error{},
+		refusals: map[uint16]*portRefusal{},
 	}
 	var stored map[uint16]forward
 	data, err := l.state.Load(forwardsFile)
@@ -116,7 +125,7 @@ func (l *localPorts) listen() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for port := range l.routes {
-		if l.closed || l.listeners[port] != nil {
+		if l.closed || l.listeners[port] != nil || l.refusals[port] != nil {
 			continue
 		}
 		listener, err := sock.Listen(netip.AddrPortFrom(loopback, port).String())
@@ -138,10 +147,38 @@ func (l *localPorts) listen() {
 	}
 }
 
-func (l *localPorts) listening(port uint16) bool {
+// refuse has the kernel refuse new connections to the port until allow is called, once.
+// Those that are open go on.
+func (l *localPorts) refuse(port uint16) (allow func()) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.listeners[port] != nil
+	if listener := l.listeners[port]; listener != nil {
+		_ = listener.Close()
+		delete(l.listeners, port)
+		l.refusals[port] = &portRefusal{release: sock.Reserve(netip.AddrPortFrom(loopback, port))}
+	}
+	refusal := l.refusals[port]
+	if refusal == nil {
+		return func() {} // the port is not the agent's
+	}
+	refusal.holders++
+	return func() {
+		defer l.listen()
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		refusal.holders--
+		if refusal.holders == 0 {
+			refusal.release()
+			delete(l.refusals, port)
+		}
+	}
+}
+
+// holds reports whether the port is the agent's, even if it refuses connections for now.
+func (l *localPorts) holds(port uint16) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.listeners[port] != nil || l.refusals[port] != nil
 }
 
 // problem gives cause and cure if a dependency's port is not open.

@@ -42,6 +42,61 @@ func TestSIGTERMLetsATCPSessionFinish(t *testing.T) {
 	rig.Check(t, a.Wait(rig.Patience))
 }
 
+// With no agent there is nothing to stop, and the query is simply answered.
+func TestSIGTERMClosesIdleConnectionsAndFinishesAQuery(t *testing.T) {
+	t.Parallel()
+	const masked, plain, ping, pong = "\x81\x81mask?", "\x81\x01!", "\x89\x00", "\x8a\x80mask"
+	for name, c := range map[string]struct {
+		protocol, opening, welcome string
+		// An idle connection has last carried heartbeat from the server and then
+		// unanswered from the caller.
+		heartbeat, unanswered string
+		// The server sends partial at once, and answer much later.
+		query, partial, answer string
+	}{
+		"unknown": {protocol: "TCP", opening: "hello", welcome: "welcome", query: "query", answer: "result"},
+		"PostgreSQL": {
+			protocol: "TCP", opening: pgStartup, welcome: pgReady, unanswered: "H\x00\x00\x00\x04",
+			query: pgQuery, partial: "N\x00\x00\x00\x04", answer: pgReady,
+		},
+		"WebSocket": {
+			protocol: "HTTP", opening: head("GET / HTTP/1.1", "Host: h", "Connection: Upgrade", "Upgrade: websocket"),
+			welcome:   head("HTTP/1.1 101 Switching Protocols", "Connection: Upgrade", "Upgrade: websocket"),
+			heartbeat: ping, unanswered: pong, query: masked, partial: ping, answer: plain,
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			rig.EachMode(t, func(t *testing.T, mode rig.Mode) {
+				up := listen(t)
+				port, a := mode.Reach(t, up.Port, "protocol: "+c.protocol)
+				idleCaller, idleServer := exchanged(port, up, c.opening, c.welcome)
+				idleServer.pass(c.heartbeat, idleCaller)
+				idleCaller.pass(c.unanswered, idleServer)
+				caller, server := exchanged(port, up, c.opening, c.welcome)
+				caller.pass(c.query, server)
+				server.pass(c.partial, caller)
+
+				began := time.Now()
+				if a != nil {
+					terminate(t, a)
+					idleCaller.wantEOF()
+					idleServer.wantEOF()
+				}
+				time.Sleep(time.Until(began.Add(4 * time.Second)))
+				server.pass(c.answer, caller)
+				if a == nil {
+					return
+				}
+				rig.Check(t, a.Wait(rig.Patience))
+				if took := time.Since(began); took > 20*time.Second {
+					t.Errorf("the agent took %s to exit", took)
+				}
+			})
+		})
+	}
+}
+
 func TestSIGTERMWaitsNoMoreThan25Seconds(t *testing.T) {
 	a := rig.Protect(t, rig.Serve(t, begin("half", hang)).Port)
 	calls := []*rig.Pending{a.Caller(rig.HTTP1).BeginGet("/"), a.Caller(rig.H2C).BeginGet("/")}

@@ -2,6 +2,8 @@ package agent_test
 
 import (
 	"errors"
+	"io"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -20,12 +22,12 @@ func openEcho(t *testing.T, port rig.Port) *wire {
 	return w
 }
 
-// wantTurnedAway wants a new connection to be closed with nothing said. A quick
-// reset fails the dial itself.
+// wantTurnedAway wants a new connection to be refused, or closed with nothing said. A
+// quick reset fails the dial itself.
 func wantTurnedAway(t *testing.T, port rig.Port) {
 	t.Helper()
 	conn, err := port.Dial()
-	if errors.Is(err, syscall.ECONNRESET) {
+	if errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.ECONNREFUSED) {
 		return
 	}
 	rig.Check(t, err)
@@ -160,8 +162,7 @@ func TestTCPBreakerOpensAndRecoversByBackgroundDial(t *testing.T) {
 	a := rig.Protect(t, port, asTCP, noRetry, hairTrigger)
 	wantTurnedAway(t, a.Local)
 	a.AwaitBreaker(open)
-	wantTurnedAway(t, a.Local)
-	a.AwaitMetric(`breakwater_rejections_total{error="circuit-open"}`, 1)
+	rig.Check(t, a.Local.Refuses())
 
 	serveEcho(t, port)
 	a.AwaitBreaker(halfOpen)
@@ -169,6 +170,67 @@ func TestTCPBreakerOpensAndRecoversByBackgroundDial(t *testing.T) {
 		openEcho(t, a.Local)
 	}
 	a.AwaitBreaker(closed)
+}
+
+func TestLocalPortRefusesWhileItsDependencyDoes(t *testing.T) {
+	t.Parallel()
+	rig.EachMode(t, func(t *testing.T, mode rig.Mode) {
+		listener, upstream := rig.Listen(t, 0)
+		go acceptAll(t, listener, func(w *wire) { _, _ = io.Copy(w.conn, w) })
+		port, a := mode.Reach(t, upstream, asTCP)
+		earlier := openEcho(t, port)
+
+		rig.Check(t, listener.Close())
+		rig.Eventually(t, upstream.Refuses)
+		wantTurnedAway(t, port)
+		for range 5 {
+			_, err := port.Dial()
+			rig.Equal(t, "whether the dial was refused", errors.Is(err, syscall.ECONNREFUSED), true)
+			time.Sleep(100 * ms)
+		}
+		earlier.pass("still here", earlier)
+		if a != nil {
+			a.AwaitBreaker(open)
+			a.SetRules(asTCP, quickRetry)
+			rig.Check(t, port.Refuses())
+		}
+
+		serveEcho(t, upstream)
+		rig.Eventually(t, port.Accepts)
+		openEcho(t, port)
+		if a != nil {
+			a.AwaitBreaker(closed)
+		}
+	})
+}
+
+func TestLocalPortOpensAgainForAFallbackAndForABypass(t *testing.T) {
+	t.Parallel()
+	for name, edit := range map[string]func(*testing.T, *rig.Policy){
+		"fallback": func(t *testing.T, p *rig.Policy) {
+			p.Dependencies[0].Rules = []string{asTCP, noRetry, fallback(failoverTo(serveEcho(t, 0)))}
+		},
+		"bypass": func(_ *testing.T, p *rig.Policy) {
+			p.Override = "Bypass until " + time.Now().Add(time.Hour).UTC().Format(time.RFC3339)
+		},
+		"another target": func(t *testing.T, p *rig.Policy) { p.Dependencies[0].Port = serveEcho(t, 0) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			a := rig.Protect(t, rig.FreePort(t), asTCP, noRetry)
+			wantTurnedAway(t, a.Local)
+			rig.Check(t, a.Local.Refuses())
+			policy := a.Policy()
+			edit(t, &policy)
+			a.Reload(policy)
+			rig.Eventually(t, func() error {
+				if err := a.Local.Accepts(); !errors.Is(err, syscall.ECONNRESET) {
+					return err
+				}
+				return nil
+			})
+		})
+	}
 }
 
 func TestTCPBulkheadCountsConnections(t *testing.T) {
@@ -207,6 +269,88 @@ func TestTCPQueryTimeoutRunsOnlyWhileTheServerOwesAnAnswer(t *testing.T) {
 		t.Errorf("the query was cut after %s, want 2s", took)
 	}
 	a.AwaitMetric(timeouts("response"), 1)
+}
+
+// The start of a PostgreSQL session, and a query in it.
+const (
+	pgStartup = "\x00\x00\x00\x09\x00\x03\x00\x00\x00"
+	pgReady   = "Z\x00\x00\x00\x05I"
+	pgQuery   = "Q\x00\x00\x00\x05\x00"
+)
+
+// exchanged returns both ends of a connection on which a request has had its answer.
+func exchanged(port rig.Port, up *rawUpstream, request, answer string) (caller, server *wire) {
+	up.t.Helper()
+	caller = dial(up.t, port)
+	caller.send(request)
+	server = up.accept()
+	server.want(request)
+	server.pass(answer, caller)
+	return caller, server
+}
+
+func TestQueryTimeoutSparesACallerThatReadsSlowly(t *testing.T) {
+	t.Parallel()
+	rig.EachMode(t, func(t *testing.T, mode rig.Mode) {
+		up := listenTCP(t)
+		port, a := mode.Reach(t, up.Port, asTCP, "timeouts: {response: 2s}")
+		caller, server := exchanged(port, up, pgStartup, pgReady)
+		caller.pass(pgQuery, server)
+		result := "D\x02\x00\x00\x04" + strings.Repeat("x", 32*rig.MiB) + pgReady
+		server.offer(result)
+		time.Sleep(3 * time.Second)
+		caller.want(result)
+		time.Sleep(2500 * ms) // the end of the answer was seen, though most of it was spliced
+		caller.pass(pgQuery, server)
+		if a != nil {
+			a.AwaitMetric(observed(rig.Timeout), 0)
+		}
+	})
+}
+
+func TestQueryTimeoutSparesAnUploadThatTheServerIsReading(t *testing.T) {
+	t.Parallel()
+	rig.EachWay(t, func(t *testing.T, way rig.Way) {
+		up := listenTCP(t)
+		caller, server := exchanged(way(up.Port, asTCP, "timeouts: {response: 2s}"), up, pgStartup, pgReady)
+		rig.Check(t, server.conn.SetReadBuffer(64<<10))
+		piece := strings.Repeat("x", 64<<10)
+		caller.offer("Q\x00\x20\x00\x04" + strings.Repeat(piece, 32))
+		server.want("Q\x00\x20\x00\x04")
+		for range 32 {
+			time.Sleep(100 * ms)
+			server.want(piece)
+		}
+		server.pass(pgReady, caller)
+	})
+}
+
+func TestQueryTimeoutIsNotPutOffByFurtherQueries(t *testing.T) {
+	t.Parallel()
+	up := listenTCP(t)
+	a := rig.Protect(t, up.Port, asTCP, "timeouts: {response: 1s}")
+	caller, _ := exchanged(a.Local, up, pgStartup, pgReady)
+	rig.Eventually(t, func() error {
+		if _, err := io.WriteString(caller.conn, pgQuery); err == nil {
+			return errors.New("the connection to a frozen server is still open")
+		}
+		return nil
+	})
+	a.AwaitLog("a query timed out", "may still run it")
+}
+
+func TestObserveCountsEachSlowQuery(t *testing.T) {
+	t.Parallel()
+	up := listenTCP(t)
+	a := observe(t, up.Port, asTCP, "timeouts: {response: 1s}")
+	caller, server := exchanged(a.Local, up, pgStartup, pgReady)
+	for i := range 2 {
+		caller.pass(pgQuery, server)
+		time.Sleep(2200 * ms)
+		a.AwaitMetric(observed(rig.Timeout), i+1)
+		server.pass(pgReady, caller)
+	}
+	a.AwaitLog("would have timed out")
 }
 
 func TestTCPIdleTimeoutCountsTrafficEitherWay(t *testing.T) {

@@ -32,7 +32,7 @@ type Dependency struct {
 	policy, name string // empty where no policy names the traffic
 	log          *slog.Logger
 	logLimit     *rate.Limiter // for what happens per call
-	// transitionLogLimit is generous, since only many operations together reach it.
+	// transitionLogLimit is generous, since only many operations or connections together reach it.
 	transitionLogLimit *rate.Limiter
 	lifetime           context.Context
 	end                context.CancelFunc

@@ -159,4 +159,6 @@ type Environment struct {
 	// Refuse makes the kernel refuse the app's connections to an address until
 	// allow is called. It is needed only for calls that were captured.
 	Refuse func(netip.AddrPort) (allow func())
+	// RefuseLocalPort does the same for a localPort.
+	RefuseLocalPort func(port uint16) (allow func())
 }

@@ -17,6 +17,7 @@ const (
 	sawRequests sighting = 1 << iota
 	sawConnections
 	sawServerFirst
+	sawHiddenQueries
 	withheldBulkheadFull
 	withheldCircuitOpen
 	withheldRateLimited
@@ -93,6 +94,10 @@ func (d *Dependency) State() agentconfig.DependencyState {
 	}
 	if box := d.config.Load().outbox; box != nil && state.Problem == "" {
 		state.Problem = box.Problem()
+	}
+	if seen&sawHiddenQueries != 0 && d.Spec().ConnectionTimeouts.Response > 0 && state.Problem == "" {
+		state.Problem = "timeouts.response is off on connections whose queries TLS or compression hides; " +
+			"remove it, and set the server's own timeout, such as statement_timeout"
 	}
 	return state
 }

@@ -70,7 +70,7 @@ func (x *exchange) mustClose() bool {
 func (a *attempt) relay() {
 	x := a.x
 	x.session.endCall()
-	tcp.Relay(x.session.conn, a.link.Conn, a.Call(), false, x.call.End)
+	tcp.Relay(x.session.conn, a.link.Conn, a.Call(), &x.call)
 	x.end = handedOver
 }
 

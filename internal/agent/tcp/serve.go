@@ -64,7 +64,7 @@ func (x *exchange) Deliver(marks header.List) {
 	if x.Handshake != nil {
 		x.Handshake.Accept(marks)
 	}
-	Relay(x.Caller, x.Dialled, x.attempt.Call(), true, x.call.End)
+	Relay(x.Caller, x.Dialled, x.attempt.Call(), &x.call)
 }
 
 func (x *exchange) Answer(answer *dependency.Answer) {
