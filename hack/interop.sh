@@ -2,7 +2,7 @@
 # Runs third-party suites, real clients and real databases through the agent.
 # Arguments go to `go test`:
 #   hack/interop.sh -v -run Soak -soak 10m
-# It uses the programs on PATH, and fetches missing ones from conda-forge.
+# It uses the programs on PATH, and fetches missing ones from conda-forge or Debian.
 set -euo pipefail
 # shellcheck source=hack/tools.sh
 source "$(dirname "${BASH_SOURCE[0]}")/tools.sh"
@@ -14,13 +14,15 @@ for dir in /usr/lib/postgresql/*/bin; do PATH=$PATH:$dir; done
 # Under root, PostgreSQL runs as nobody, who cannot enter root's home.
 ((EUID != 0)) || TOOLS_DIR=${BREAKWATER_TOOLS_DIR:-/var/cache/breakwater}
 
-for need in curl:curl python3:python node:nodejs java:openjdk initdb:postgresql psql:postgresql redis-server:redis-server; do
+for need in curl:curl python3:python openssl:openssl node:nodejs java:openjdk initdb:postgresql psql:postgresql pgbench:postgresql redis-server:redis-server; do
   program=${need%:*} package=${need#*:}
   have "$program" && continue
   have micromamba || die "$program is missing: install $package, or micromamba to have it fetched"
   dir=$(cached "$package" from_conda_forge "$package")
   PATH=$PATH:$dir/bin
 done
+
+need_debian mariadbd mariadb-server
 
 if ! python3 -c 'import urllib3' 2>/dev/null; then
   dir=$(cached debian-python3-urllib3 from_debian python3-urllib3)

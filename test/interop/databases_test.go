@@ -1,9 +1,11 @@
 package interop
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
@@ -18,6 +20,8 @@ type database struct {
 	port   rig.Port
 	server func() *exec.Cmd
 	client func(port rig.Port, query string) *exec.Cmd
+	// stopSignal is SIGINT if zero.
+	stopSignal syscall.Signal
 	// ping is a query whose answer is "pong".
 	ping string
 	// block returns a query that keeps the server silent for that long, and its answer.
@@ -25,6 +29,19 @@ type database struct {
 }
 
 func newPostgres(t *testing.T) database {
+	t.Helper()
+	return postgresWith(t)
+}
+
+// certify puts a key and its certificate into the folder that as runs a program in.
+func certify(t *testing.T, as func(*exec.Cmd) *exec.Cmd) {
+	t.Helper()
+	output(t, as(command(t, "openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes",
+		"-subj", "/CN=db.test", "-keyout", "server.key", "-out", "server.crt")))
+}
+
+// postgresWith takes settings such as "ssl=on".
+func postgresWith(t *testing.T, settings ...string) database {
 	t.Helper()
 	dir, err := os.MkdirTemp("", "breakwater-postgres-") //nolint:usetesting // another user cannot reach t.TempDir
 	rig.Check(t, err)
@@ -38,20 +55,71 @@ func newPostgres(t *testing.T) database {
 		return cmd
 	}
 	output(t, unprivileged(command(t, "initdb", "--pgdata=.", "--username=shop", "--auth=trust", "--locale=C", "--no-sync")))
+	certify(t, unprivileged)
 
 	port := rig.FreePort(t)
+	args := []string{"-D", ".", "-h", "127.0.0.1", "-p", port.String(), "-k", "", "-F"}
+	for _, setting := range settings {
+		args = append(args, "-c", setting)
+	}
 	return database{
 		port: port,
 		server: func() *exec.Cmd {
-			return unprivileged(command(t, "postgres", "-D", ".", "-h", "127.0.0.1", "-p", port.String(), "-k", "", "-F"))
+			return unprivileged(command(t, "postgres", args...))
 		},
 		client: func(port rig.Port, query string) *exec.Cmd {
-			return command(t, "psql", "--no-psqlrc", "--tuples-only", "--no-align", "--command", query, "postgres://shop@"+port.Addr()+"/postgres")
+			return psql(t, postgresURL(port), query)
 		},
 		ping: "SELECT 'pong'",
 		block: func(seconds int) (string, string) {
 			return fmt.Sprintf("SELECT 'woke' FROM pg_sleep(%d)", seconds), "woke"
 		},
+	}
+}
+
+func postgresURL(port rig.Port) string { return "postgres://shop@" + port.Addr() + "/postgres" }
+
+// psql runs commands in turn on one connection, and stops at an error.
+func psql(t *testing.T, url string, commands ...string) *exec.Cmd {
+	t.Helper()
+	args := []string{"--no-psqlrc", "--quiet", "--tuples-only", "--no-align", "--set=ON_ERROR_STOP=1"}
+	for _, c := range commands {
+		args = append(args, "--command", c)
+	}
+	return command(t, "psql", append(args, url)...)
+}
+
+// newMariaDB offers TLS, which its client here declines.
+func newMariaDB(t *testing.T) database {
+	t.Helper()
+	port, dir := rig.FreePort(t), t.TempDir()
+	inDir := func(cmd *exec.Cmd) *exec.Cmd {
+		cmd.Dir = dir
+		return cmd
+	}
+	program, err := filepath.EvalSymlinks(command(t, "mariadbd").Path)
+	rig.Check(t, err)
+	// Servers that share a folder for temporary tables delete each other's.
+	common := []string{
+		"--no-defaults", "--basedir=" + filepath.Dir(filepath.Dir(program)), "--datadir=" + dir + "/data", "--tmpdir=" + dir,
+		"--skip-name-resolve", "--innodb-log-file-size=4M", "--innodb-buffer-pool-size=16M",
+	}
+	output(t, command(t, "mariadb-install-db", append(common, "--auth-root-authentication-method=normal")...))
+	certify(t, inDir)
+	return database{
+		port: port,
+		server: func() *exec.Cmd {
+			// The user matters only to root, as which the server must be told to run.
+			return command(t, "mariadbd", append(common, "--user=root", "--bind-address=127.0.0.1", "--port="+port.String(), "--socket=socket",
+				"--ssl-cert="+dir+"/server.crt", "--ssl-key="+dir+"/server.key")...)
+		},
+		client: func(port rig.Port, query string) *exec.Cmd {
+			return command(t, "mariadb", "--no-defaults", "--skip-ssl", "--host=127.0.0.1", "--port="+port.String(), "--user=root",
+				"--batch", "--skip-column-names", "--execute", query, "test")
+		},
+		stopSignal: syscall.SIGTERM,
+		ping:       "SELECT 'pong'",
+		block:      func(seconds int) (string, string) { return fmt.Sprintf("SELECT SLEEP(%d)", seconds), "0" },
 	}
 }
 
@@ -85,12 +153,12 @@ func (d database) answers(port rig.Port, query, want string) error {
 
 func (d database) start(t *testing.T) (stop func()) {
 	t.Helper()
-	return serve(t, d.server(), func() error { return d.answers(d.port, d.ping, "pong") })
+	return serveUntil(t, cmp.Or(d.stopSignal, syscall.SIGINT), d.server(), func() error { return d.answers(d.port, d.ping, "pong") })
 }
 
 func eachDatabase(t *testing.T, test func(*testing.T, database)) {
 	t.Parallel()
-	for name, create := range map[string]func(*testing.T) database{"PostgreSQL": newPostgres, "Redis": newRedis} {
+	for name, create := range map[string]func(*testing.T) database{"PostgreSQL": newPostgres, "MariaDB": newMariaDB, "Redis": newRedis} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			test(t, create(t))

@@ -48,11 +48,17 @@ func output(t *testing.T, cmd *exec.Cmd) string {
 // serve runs a server until the test ends or stop is called.
 func serve(t *testing.T, cmd *exec.Cmd, ready func() error) (stop func()) {
 	t.Helper()
+	return serveUntil(t, syscall.SIGINT, cmd, ready) // on SIGTERM, PostgreSQL waits for its clients
+}
+
+// serveUntil is serve for a server that the given signal stops.
+func serveUntil(t *testing.T, signal syscall.Signal, cmd *exec.Cmd, ready func() error) (stop func()) {
+	t.Helper()
 	cmd.Cancel, cmd.WaitDelay = nil, 0 // it is stopped in good order below
 	process, err := rig.StartServer(t.Context(), cmd, ready)
 	rig.Check(t, err)
 	stop = func() {
-		process.Signal(syscall.SIGINT) // on SIGTERM, PostgreSQL waits for its clients
+		process.Signal(signal)
 		rig.Check(t, process.Wait(rig.Patience))
 	}
 	t.Cleanup(stop)
