@@ -233,6 +233,15 @@ func TestLocalPortOpensAgainForAFallbackAndForABypass(t *testing.T) {
 	}
 }
 
+func TestLocalPortStaysOpenWhileAFailoverIsDownToo(t *testing.T) {
+	t.Parallel()
+	primary := rig.FreePort(t)
+	a := rig.Protect(t, primary, asTCP, noRetry, fallback(failoverTo(rig.FreePort(t))))
+	wantTurnedAway(t, a.Local)
+	serveEcho(t, primary)
+	openEcho(t, a.Local)
+}
+
 func TestTCPBulkheadCountsConnections(t *testing.T) {
 	t.Parallel()
 	a := rig.Protect(t, serveEcho(t, 0), asTCP, "bulkhead: {maxConcurrent: 1, queue: {size: 1, timeout: 1m}}", "timeouts: {total: 1m}")

@@ -34,8 +34,16 @@ func silence() time.Duration { return cmp.Or(*maxSilence, 50*time.Second) }
 // noticedWithin is a minute for the agent's own limit.
 func noticedWithin() time.Duration { return silence() + 10*time.Second }
 
-// connect returns both ends of a connection to the host.
-func connect(t *testing.T, mode rig.Mode, h *host) (caller, server *net.TCPConn) {
+// patience is how long a caller waits to be told. Direct, that only shows that nothing tells it.
+func patience(mode rig.Mode) time.Duration {
+	if mode == rig.Direct {
+		return silence()
+	}
+	return noticedWithin()
+}
+
+// reach returns a connection that leads to the host.
+func reach(t *testing.T, mode rig.Mode, h *host, protocol string) *net.TCPConn {
 	t.Helper()
 	addr := h.addr.String()
 	if mode != rig.Direct {
@@ -45,7 +53,7 @@ func connect(t *testing.T, mode rig.Mode, h *host) (caller, server *net.TCPConn)
 		rig.Check(t, err)
 		t.Cleanup(a.Close)
 		policy := mode.Apply(rig.Policy{Dependencies: []rig.Dependency{{
-			Host: h.addr.Addr().String(), Port: rig.Port(h.addr.Port()), LocalPort: port, Rules: []string{"protocol: TCP"},
+			Host: h.addr.Addr().String(), Port: rig.Port(h.addr.Port()), LocalPort: port, Rules: []string{"protocol: " + protocol},
 		}}})
 		rendered, err := policy.Render(t.Context())
 		rig.Check(t, err)
@@ -56,7 +64,14 @@ func connect(t *testing.T, mode rig.Mode, h *host) (caller, server *net.TCPConn)
 	conn, err := new(net.Dialer).DialContext(t.Context(), "tcp", addr)
 	rig.Check(t, err)
 	t.Cleanup(func() { _ = conn.Close() })
-	caller, server = conn.(*net.TCPConn), h.accept()
+	return conn.(*net.TCPConn)
+}
+
+// connect returns both ends of a TCP connection to the host.
+func connect(t *testing.T, mode rig.Mode, h *host) (caller, server *net.TCPConn) {
+	t.Helper()
+	caller = reach(t, mode, h, "TCP")
+	server = h.accept()
 	pass(t, caller, server)
 	return caller, server
 }
@@ -104,11 +119,7 @@ func TestCallerLearnsOfAVanishedHost(t *testing.T) {
 				caller, _ := connect(t, mode, h)
 				began := time.Now()
 				fault(t, h, caller)
-				wait := noticedWithin()
-				if mode == rig.Direct { // which shows that nothing else tells the caller
-					wait = silence()
-				}
-				rig.Check(t, caller.SetReadDeadline(began.Add(wait)))
+				rig.Check(t, caller.SetReadDeadline(began.Add(patience(mode))))
 				_, err := caller.Read(make([]byte, 1))
 				t.Logf("after %s: %v", time.Since(began).Round(time.Second/10), err)
 				// A writer that is blocked may take the socket's error, and leave the reader none.
@@ -117,6 +128,29 @@ func TestCallerLearnsOfAVanishedHost(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestKeptAliveHTTPCallerLearnsOfAVanishedHost(t *testing.T) {
+	t.Parallel()
+	const request, response = "GET / HTTP/1.1\r\nHost: h\r\n\r\n", "HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n"
+	rig.EachMode(t, func(t *testing.T, mode rig.Mode) {
+		h := newHost(t)
+		caller := reach(t, mode, h, "HTTP")
+		_, err := io.WriteString(caller, request)
+		rig.Check(t, err)
+		server := h.accept()
+		_, err = io.ReadFull(server, make([]byte, len(request)))
+		rig.Check(t, err)
+		_, err = io.WriteString(server, response)
+		rig.Check(t, err)
+		_, err = io.ReadFull(caller, make([]byte, len(response)))
+		rig.Check(t, err)
+
+		h.vanish()
+		rig.Check(t, caller.SetReadDeadline(time.Now().Add(patience(mode))))
+		_, err = caller.Read(make([]byte, 1))
+		rig.Equal(t, "whether the caller was closed", errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET), mode != rig.Direct)
+	})
 }
 
 func dial(t *testing.T, h *host) *net.TCPConn {

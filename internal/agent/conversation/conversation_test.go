@@ -229,6 +229,7 @@ var tunnelScripts = map[string]script{
 		{Server, "\x82\x7e\x01\x00" + strings.Repeat("\x81", 256), probablyResting}, {Client, clientPong, probablyResting},
 		{Client, "\x82\xff\x00\x00\x00\x00\x00\x00\x00\x01maskx", probablyWaiting}, {Server, serverText, probablyResting},
 	},
+	"text":             {{Client, clientText, probablyWaiting}, {Server, "HTTP/1.1", probablyResting}},
 	"another protocol": {{Client, "PRI * HTTP/2.0", probablyWaiting}, {Server, "\x00\x00\x00\x04", probablyResting}},
 }
 

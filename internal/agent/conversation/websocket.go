@@ -5,6 +5,9 @@ import (
 	"math"
 )
 
+// Of a frame's first byte: the bit of control frames, and the first and last of those.
+const wsControl, wsClose, wsPong = 0x08, 0x88, 0x8a
+
 // webSocket tells data frames from control frames (RFC 6455, section 5.2), so that pings
 // and pongs pass neither for queries nor for use of the connection.
 type webSocket struct {
@@ -36,10 +39,12 @@ func (w *webSocket) measure(start []byte) (size int64, keep int) {
 		return incomplete, 0
 	}
 	masked := start[1]&0x80 != 0
-	if masked != (w.from == Client) {
-		return malformed, 0 // the upgrade was to another protocol
-	}
 	header, length := 2, uint64(start[1]&0x7f)
+	// A control frame is short and final, with no extension bits.
+	badControl := start[0]&wsControl != 0 && (start[0] < wsClose || start[0] > wsPong || length >= 126)
+	if masked != (w.from == Client) || badControl {
+		return malformed, 0 // the tunnel carries another protocol
+	}
 	switch {
 	case length == 126 && len(start) >= 4:
 		header, length = 4, uint64(binary.BigEndian.Uint16(start[2:]))
@@ -58,8 +63,7 @@ func (w *webSocket) measure(start []byte) (size int64, keep int) {
 }
 
 func (w *webSocket) handle(start []byte) bool {
-	const control = 0x08
-	if start[0]&control == 0 {
+	if start[0]&wsControl == 0 {
 		w.carriedData = true
 		w.clientLast = w.from == Client
 	}

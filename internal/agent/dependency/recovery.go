@@ -46,8 +46,8 @@ func (l *leg) awaitRecovery() {
 	d, to := l.to.Dependency, l.to
 	connection := l.call.Request.Kind == Connection && !l.call.Request.HTTP2
 	timeout := l.Timeouts.Connect
-	// One pod's fault is no reason to refuse its Service.
-	refusable := !l.onPod() && d.config.Load().mayRefuse()
+	// One pod's fault is no reason to refuse its Service, nor a failover's to refuse the dependency.
+	refusable := l == &l.call.primary && !l.onPod() && d.config.Load().mayRefuse()
 	var port uint16
 	if refusable && connection && !to.Captured {
 		port = d.refusablePort(to.Endpoint)

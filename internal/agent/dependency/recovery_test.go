@@ -12,7 +12,6 @@ import (
 	"github.com/breakwater-dev/breakwater/internal/agent/resolve"
 	"github.com/breakwater-dev/breakwater/internal/agent/upstream"
 	"github.com/breakwater-dev/breakwater/internal/agentconfig"
-	"github.com/breakwater-dev/breakwater/internal/executor"
 	"github.com/breakwater-dev/breakwater/internal/header"
 	"github.com/breakwater-dev/breakwater/internal/outcome"
 	"github.com/breakwater-dev/breakwater/internal/rule"
@@ -31,6 +30,7 @@ func (x *unanswered) Send(_ context.Context, a *Attempt) (Reply, outcome.Result)
 }
 
 func (*unanswered) Answer(*Answer) {}
+func (*unanswered) Abort()         {}
 
 // countingRefusals returns a dependency that ends with the test, before any background dial.
 func countingRefusals(t *testing.T, spec agentconfig.Dependency) (d *Dependency, refusals *int) {
@@ -85,18 +85,37 @@ func TestAnAddressIsNotRefusedWhileAnyRouteHasAFallback(t *testing.T) {
 	}
 }
 
+// The app would be refused with no agent, and Observe uses no fallback.
+func TestObserveRefusesACapturedAddress(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		spec := agentconfig.Dependency{
+			Name: "db", TCP: true, Breaker: agentconfig.Breaker{Breaker: rule.Breaker{Disabled: true}},
+			Rules: agentconfig.Rules{Fallback: agentconfig.Fallback{Failover: &agentconfig.Target{Host: "10.96.0.10", Port: 80}}},
+		}
+		d, refusals := countingRefusals(t, spec)
+		d.Configure(spec, true)
+
+		to := Destination{Dependency: d, Endpoint: upstream.Endpoint{Host: "10.96.0.9", Port: 80}, Captured: true}
+		to.Serve(t.Context(), &Call{Request: Request{Kind: Connection}}, &unanswered{})
+		synctest.Wait()
+		rig.Equal(t, "refusals", *refusals, 1)
+	})
+}
+
 // connected is an exchange whose dial succeeds.
 type connected struct {
 	Exchange
 	delivered bool
 }
 
-func (*connected) Attempt(*executor.Call, upstream.Endpoint, int64) outcome.Result {
-	return outcome.Result{}
+func (x *connected) Send(context.Context, *Attempt) (Reply, outcome.Result) {
+	return x, outcome.Result{}
 }
 
-func (x *connected) Deliver(*executor.Call, header.List) { x.delivered = true }
-func (*connected) Answer(*Answer)                        {}
+func (x *connected) Deliver(header.List) { x.delivered = true }
+func (*connected) SetAside()             {}
+func (*connected) Close()                {}
+func (*connected) Answer(*Answer)        {}
 
 // A headless Service has gone from two pods to one, and the app tries the old address once.
 func TestTheAgentsOwnDialsAreNotCalls(t *testing.T) {
