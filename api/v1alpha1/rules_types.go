@@ -27,8 +27,8 @@ type Timeouts struct {
 	// +optional
 	Connect Duration `json:"connect,omitempty"`
 
-	// The dependency's longest silence before each attempt's response headers. On TCP, the wait
-	// for an answer after the client wrote, and only if written on the dependency.
+	// The dependency's longest silence before each attempt's response headers. On TCP, its silence
+	// while it owes an answer: only if written on the dependency, and not under the app's own TLS.
 	// Default: 10s, long enough to spare healthy calls. A written `total` above
 	// 15s lifts that default, so that one attempt can use the time.
 	// +optional

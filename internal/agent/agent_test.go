@@ -26,7 +26,10 @@ import (
 // Most of the agent's behaviour is tested from outside, in test/agent. Here is
 // what needs a resolver of its own, or the inside of the process.
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	// One goroutine watches for hang-ups for as long as the process runs.
+	goleak.VerifyTestMain(m, goleak.IgnoreAnyFunction("github.com/breakwater-dev/breakwater/internal/agent/sock.(*epollSet).run"))
+}
 
 // start runs an agent for which every name is this machine, unless it has a Lookup.
 func start(t *testing.T, options agent.Options, dependencies ...agentconfig.Dependency) (a *agent.Agent, stop func()) {

@@ -548,8 +548,8 @@ spec:
                             && duration(self) > duration('0s')
                       response:
                         description: |-
-                          The dependency's longest silence before each attempt's response headers. On TCP, the wait
-                          for an answer after the client wrote, and only if written on the dependency.
+                          The dependency's longest silence before each attempt's response headers. On TCP, its silence
+                          while it owes an answer: only if written on the dependency, and not under the app's own TLS.
                           Default: 10s, long enough to spare healthy calls. A written `total` above
                           15s lifts that default, so that one attempt can use the time.
                         maxLength: 20
@@ -2073,8 +2073,8 @@ spec:
                                     && duration(self) > duration('0s')
                               response:
                                 description: |-
-                                  The dependency's longest silence before each attempt's response headers. On TCP, the wait
-                                  for an answer after the client wrote, and only if written on the dependency.
+                                  The dependency's longest silence before each attempt's response headers. On TCP, its silence
+                                  while it owes an answer: only if written on the dependency, and not under the app's own TLS.
                                   Default: 10s, long enough to spare healthy calls. A written `total` above
                                   15s lifts that default, so that one attempt can use the time.
                                 maxLength: 20
@@ -2175,8 +2175,8 @@ spec:
                               && duration(self) > duration('0s')
                         response:
                           description: |-
-                            The dependency's longest silence before each attempt's response headers. On TCP, the wait
-                            for an answer after the client wrote, and only if written on the dependency.
+                            The dependency's longest silence before each attempt's response headers. On TCP, its silence
+                            while it owes an answer: only if written on the dependency, and not under the app's own TLS.
                             Default: 10s, long enough to spare healthy calls. A written `total` above
                             15s lifts that default, so that one attempt can use the time.
                           maxLength: 20
