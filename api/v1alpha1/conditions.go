@@ -45,6 +45,9 @@ const (
 	ReasonDependencyProblem = "DependencyProblem"
 	ReasonRulesInactive     = "RulesInactive"
 	ReasonBalancingInactive = "BalancingInactive"
+	ReasonNoDependencies    = "NoDependencies"
+	ReasonTooManyServices   = "TooManyServices"
+	ReasonCallsGoAround     = "CallsGoAround"
 	ReasonResourcesSkipped  = "ResourcesSkipped"
 )
 

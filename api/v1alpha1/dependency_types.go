@@ -1,5 +1,7 @@
 package v1alpha1
 
+import "k8s.io/apimachinery/pkg/util/intstr"
+
 // Dependency is one target and the rules for calls to it.
 //
 // +kubebuilder:validation:XValidation:rule="self.name != 'all'",fieldPath=".name",message="'all' is reserved for the override annotation"
@@ -19,6 +21,9 @@ package v1alpha1
 // +kubebuilder:validation:XValidation:rule="!has(self.protocol) || self.protocol != 'TCP' || !has(self.connections)",fieldPath=".connections",message="connections needs protocol HTTP, not TCP, whose connections are never shared"
 // +kubebuilder:validation:XValidation:rule="!has(self.loadBalancing) || self.loadBalancing != 'Endpoints' || !has(self.connections) || self.connections == 'Shared'",fieldPath=".connections",message="loadBalancing: Endpoints shares connections among callers: remove it or PerCaller"
 // +kubebuilder:validation:XValidation:rule="!has(self.fallback) || !has(self.fallback.queue)",fieldPath=".fallback.queue",message="belongs on a route, which names the writes that may be delivered late"
+// +kubebuilder:validation:XValidation:rule="has(self.port) != has(self.ports)",message="needs exactly one of port and ports"
+// +kubebuilder:validation:XValidation:rule="!has(self.ports) || !has(self.localPort)",fieldPath=".localPort",message="a localPort forwards to one port: write port, not ports"
+// +kubebuilder:validation:XValidation:rule="!has(self.ports) || !has(self.loadBalancing) || self.loadBalancing != 'Endpoints'",fieldPath=".loadBalancing",message="Endpoints balances one port: write port, not ports"
 type Dependency struct {
 	// The name in status, metrics, logs and the override annotation.
 	// +required
@@ -26,11 +31,19 @@ type Dependency struct {
 
 	Destination `json:",inline"`
 
-	// The port that the app dials.
-	// +required
+	// The port that the app dials. Write this or `ports`.
+	// +optional
 	// +kubebuilder:validation:Minimum=1
 	// +kubebuilder:validation:Maximum=65535
-	Port int32 `json:"port"`
+	Port int32 `json:"port,omitempty"`
+
+	// Several ports that share the dependency's rules and limits: numbers, or the names of a
+	// Service's ports.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MinItems=1
+	// +kubebuilder:validation:MaxItems=64
+	Ports []intstr.IntOrString `json:"ports,omitempty"`
 
 	// `HTTP` covers HTTP/1.x, h2c, gRPC and WebSocket, and makes each request a
 	// call. `TCP` makes each connection a call. Default: `HTTP`; traffic that
@@ -115,11 +128,11 @@ type Destination struct {
 	// +optional
 	Service *ServiceReference `json:"service,omitempty"`
 
-	// A DNS name, a wildcard such as `*.example.com`, or an IP address, with no
-	// scheme or port.
+	// A DNS name, a wildcard such as `*.example.com`, an IP address, or a range such as
+	// `10.4.0.0/24`, with no scheme or port.
 	// +optional
 	// +kubebuilder:validation:MaxLength=253
-	// +kubebuilder:validation:Pattern=`^((\*\.)?[-_a-zA-Z0-9]+(\.[-_a-zA-Z0-9]+)*\.?|[0-9a-fA-F]*:[0-9a-fA-F]*:[0-9a-fA-F:.]*)$`
+	// +kubebuilder:validation:Pattern=`^((\*\.)?[-_a-zA-Z0-9]+(\.[-_a-zA-Z0-9]+)*\.?|[0-9a-fA-F]*:[0-9a-fA-F]*:[0-9a-fA-F:.]*|[0-9a-fA-F:.]+/[0-9]{1,3})$`
 	Host string `json:"host,omitempty"`
 }
 
@@ -161,77 +174,6 @@ type TLS struct {
 	// 127.0.0.1 and the server expects its own name.
 	// +optional
 	PreserveHost bool `json:"preserveHost,omitempty"`
-}
-
-// Route gives some requests rules of their own.
-// +kubebuilder:validation:XValidation:rule="!has(self.streaming) || !self.streaming || !has(self.timeouts) || !has(self.timeouts.total)",fieldPath=".timeouts.total",message="a streaming route has no total timeout: use response or idle"
-// +kubebuilder:validation:XValidation:rule="!has(self.streaming) || !self.streaming || !has(self.hedge)",fieldPath=".hedge",message="a streaming route is never hedged, since it is meant to wait"
-// +kubebuilder:validation:XValidation:rule="!has(self.streaming) || !self.streaming || !has(self.fallback) || !has(self.fallback.queue)",fieldPath=".fallback.queue",message="a stream cannot be stored"
-type Route struct {
-	// The name in status, metrics, logs and the override annotation.
-	// +required
-	Name Name `json:"name"`
-
-	// The requests that belong to the route. Default: all of them.
-	// +optional
-	Match RouteMatch `json:"match,omitzero"`
-
-	// Declares that the server may get these requests twice, so they can be
-	// retried, hedged and queued whatever their method. Default: false, so that no
-	// write is repeated.
-	// +optional
-	Idempotent bool `json:"idempotent,omitempty"`
-
-	// Declares long polls and streams. They escape `total`, escape `idle` unless
-	// it is written, and have a `response` timeout only if the route sets one.
-	// Default: false; upgrades and server-sent events are recognised without it.
-	// +optional
-	Streaming bool `json:"streaming,omitempty"`
-
-	// Overrides the dependency's timeouts, field by field.
-	// +optional
-	Timeouts Timeouts `json:"timeouts,omitzero"`
-
-	// Overrides the dependency's retry rules, field by field. A route has no
-	// budget of its own.
-	// +optional
-	Retry RetryRules `json:"retry,omitzero"`
-
-	// Gives the route breakers of its own, which override the dependency's rules
-	// field by field and always decide in each pod alone. Default: the dependency's
-	// breakers judge the route, as one operation if they are Adaptive.
-	// +optional
-	CircuitBreaker *BreakerRules `json:"circuitBreaker,omitempty"`
-
-	// Replaces the dependency's hedge.
-	// +optional
-	Hedge *Hedge `json:"hedge,omitempty"`
-
-	// Replaces the dependency's fault.
-	// +optional
-	Fault *Fault `json:"fault,omitempty"`
-
-	// Overrides the dependency's fallbacks: `failover` and `static` each as a
-	// whole, `cache` field by field. Only a route has a `queue`.
-	// +optional
-	Fallback Fallback `json:"fallback,omitzero"`
-}
-
-// RouteMatch selects requests. A request must satisfy every field.
-type RouteMatch struct {
-	// Whole path segments: `/v1` matches `/v1` and `/v1/a` but not `/v10`. For
-	// gRPC, `/package.Service` or `/package.Service/Method`. Default: any path.
-	// +optional
-	// +kubebuilder:validation:MaxLength=1024
-	// +kubebuilder:validation:Pattern=`^/[^?#\s]*$`
-	PathPrefix string `json:"pathPrefix,omitempty"`
-
-	// HTTP methods, in upper case. Default: any method.
-	// +optional
-	// +listType=atomic
-	// +kubebuilder:validation:MinItems=1
-	// +kubebuilder:validation:MaxItems=16
-	Methods []Method `json:"methods,omitempty"`
 }
 
 // Protocol says what a call is.

@@ -14,15 +14,20 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
-// Kind is the kind of a ResiliencePolicy.
-const Kind = "ResiliencePolicy"
+// The kinds.
+const (
+	Kind              = "ResiliencePolicy"
+	ServicePolicyKind = "ServicePolicy"
+	DefaultsKind      = "ResilienceDefaults"
+)
 
 // GroupVersion identifies this API.
 var GroupVersion = schema.GroupVersion{Group: "breakwater.dev", Version: "v1alpha1"}
 
 // AddToScheme registers this API's types.
 func AddToScheme(scheme *runtime.Scheme) error {
-	scheme.AddKnownTypes(GroupVersion, &ResiliencePolicy{}, &ResiliencePolicyList{})
+	scheme.AddKnownTypes(GroupVersion, &ResiliencePolicy{}, &ResiliencePolicyList{},
+		&ServicePolicy{}, &ServicePolicyList{}, &ResilienceDefaults{}, &ResilienceDefaultsList{})
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil
 }

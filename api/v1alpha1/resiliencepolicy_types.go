@@ -61,6 +61,12 @@ type ResiliencePolicySpec struct {
 	// +optional
 	Defaults Rules `json:"defaults,omitzero"`
 
+	// Makes a dependency of every TCP port of every Service that it selects, also of those
+	// made later. `{}` selects this namespace's. A dependency that is named wins.
+	// Default: none.
+	// +optional
+	AllServices *AllServices `json:"allServices,omitempty"`
+
 	// What the pods call. Traffic to anything else is untouched. A policy holds
 	// at most 100 dependencies, 256 routes and 128 KiB of static bodies.
 	// +optional
@@ -68,9 +74,22 @@ type ResiliencePolicySpec struct {
 	// +listMapKey=name
 	// +kubebuilder:validation:MaxItems=100
 	// +kubebuilder:validation:XValidation:rule="self.all(a, !has(a.localPort) || self.exists_one(b, has(b.localPort) && a.localPort == b.localPort))",message="two dependencies have the same localPort"
-	// +kubebuilder:validation:XValidation:rule="self.all(a, !has(a.host) || self.exists_one(b, a.port == b.port && has(b.host) && a.host == b.host))",message="two dependencies have the same target: host and port"
-	// +kubebuilder:validation:XValidation:rule="self.all(a, !has(a.service) || self.exists_one(b, a.port == b.port && has(b.service) && a.service.name == b.service.name && (has(a.service.__namespace__) ? has(b.service.__namespace__) && a.service.__namespace__ == b.service.__namespace__ : !has(b.service.__namespace__))))",message="two dependencies have the same target: service and port"
+	// +kubebuilder:validation:XValidation:rule="self.all(a, !has(a.host) || !has(a.port) || self.exists_one(b, has(b.port) && a.port == b.port && has(b.host) && a.host == b.host))",message="two dependencies have the same target: host and port"
+	// +kubebuilder:validation:XValidation:rule="self.all(a, !has(a.service) || !has(a.port) || self.exists_one(b, has(b.port) && a.port == b.port && has(b.service) && a.service.name == b.service.name && (has(a.service.__namespace__) ? has(b.service.__namespace__) && a.service.__namespace__ == b.service.__namespace__ : !has(b.service.__namespace__))))",message="two dependencies have the same target: service and port"
 	Dependencies []Dependency `json:"dependencies,omitempty"`
+}
+
+// AllServices selects up to 1,000 Services. The API server, DNS and the operator are left out.
+type AllServices struct {
+	// The namespaces of the Services. Default: the policy's.
+	// +optional
+	// +listType=set
+	// +kubebuilder:validation:MaxItems=100
+	Namespaces []NamespaceName `json:"namespaces,omitempty"`
+
+	// The labels of the Services. Default: all of them.
+	// +optional
+	Selector *metav1.LabelSelector `json:"selector,omitempty"`
 }
 
 // Mode says whether rules are applied or only counted.

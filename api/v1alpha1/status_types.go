@@ -39,11 +39,31 @@ type ResiliencePolicyStatus struct {
 	// +optional
 	Pods *PodCounts `json:"pods,omitempty"`
 
-	// Each dependency, over all pods.
+	// Each dependency, over all pods. One of `allServices` appears once it has had traffic.
 	// +optional
 	// +listType=map
 	// +listMapKey=name
 	Dependencies []DependencyStatus `json:"dependencies,omitempty"`
+
+	// Up to 50 Services and addresses that the pods connect to with no rule.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=50
+	Unprotected []UnprotectedTarget `json:"unprotected,omitempty"`
+}
+
+// UnprotectedTarget is something that pods connect to, and that no policy of theirs names.
+type UnprotectedTarget struct {
+	// The Service that has the address, if one does.
+	// +optional
+	Service *ServiceReference `json:"service,omitempty"`
+
+	// The IP address, if no Service has it.
+	// +optional
+	Address string `json:"address,omitempty"`
+
+	// The port that was dialled.
+	Port int32 `json:"port"`
 }
 
 // PodCounts counts the running pods that a policy selects.

@@ -42,6 +42,9 @@ type Policy struct {
 	// Observe counts what the rules would do, and changes nothing.
 	Observe      bool         `json:"observe,omitempty"`
 	Dependencies []Dependency `json:"dependencies"`
+	// Discovered are the dependencies that allServices stands for. They give way to any that
+	// a policy names, and stay out of an agent's state until they have had traffic.
+	Discovered []Dependency `json:"discovered,omitempty"`
 }
 
 // Dependency is one target and the rules for calls to it.
@@ -78,6 +81,10 @@ type Target struct {
 	// IP address. A Service has its fully qualified name.
 	Host string `json:"host"`
 	Port uint16 `json:"port"`
+	// MorePorts belong to the target as Port does.
+	MorePorts []uint16 `json:"morePorts,omitempty"`
+	// Range, if it is valid, holds the target's addresses. Host then spells it.
+	Range netip.Prefix `json:"range,omitzero"`
 	// Aliases are further names, in the same form, that callers use for Host.
 	Aliases []string `json:"aliases,omitempty"`
 	// Addresses belong to this target alone: a Service's ClusterIPs, or Host
@@ -99,6 +106,9 @@ const (
 
 // Wildcard reports whether the target stands for every name below a domain.
 func (t Target) Wildcard() bool { return strings.HasPrefix(t.Host, "*.") }
+
+// Ports returns Port and MorePorts.
+func (t Target) Ports() []uint16 { return append([]uint16{t.Port}, t.MorePorts...) }
 
 // String returns "host:port", which identifies the target.
 func (t Target) String() string { return net.JoinHostPort(t.Host, strconv.Itoa(int(t.Port))) }

@@ -55,7 +55,7 @@ func Merge(policies []Policy) []Merged {
 			return true
 		}
 		for _, dep := range policy.Dependencies {
-			if !claim(dep.Name, dep.Target.claims()...) {
+			if !claim(dep.Name, dep.Target.Claims()...) {
 				continue
 			}
 			if dep.LocalPort != 0 && !claim(dep.Name, fmt.Sprint("localPort ", dep.LocalPort)) {
@@ -68,15 +68,18 @@ func Merge(policies []Policy) []Merged {
 	return merged
 }
 
-// claims lists every spelling of the target, since one policy may name a
+// Claims lists every spelling of the target, since one policy may name a
 // Service and another its DNS name or its ClusterIP.
-func (t Target) claims() []string {
+func (t Target) Claims() []string {
 	hosts := append([]string{t.Host}, t.Aliases...)
 	for _, addr := range t.Addresses {
 		hosts = append(hosts, addr.String())
 	}
-	for i, host := range hosts {
-		hosts[i] = "target " + Target{Host: host, Port: t.Port}.String()
+	var claims []string
+	for _, port := range t.Ports() {
+		for _, host := range hosts {
+			claims = append(claims, "target "+Target{Host: host, Port: port}.String())
+		}
 	}
-	return hosts
+	return claims
 }

@@ -10,16 +10,16 @@ import (
 // route that matches wins.
 type Route struct {
 	Name string `json:"name"`
-	// PathPrefix matches whole path segments: "/v1" matches "/v1" and "/v1/a"
-	// but not "/v10". Empty matches every path.
-	PathPrefix string `json:"pathPrefix,omitempty"`
-	// Methods, when empty, matches every method.
-	Methods []string `json:"methods,omitempty"`
+	Match
 	// Idempotent lets a request be sent again whatever its method.
 	Idempotent bool `json:"idempotent,omitempty"`
 	// Streaming makes a call an established stream once its response begins.
-	Streaming bool  `json:"streaming,omitempty"`
-	Rules     Rules `json:"rules"`
+	Streaming bool `json:"streaming,omitempty"`
+	// Owners says that the Service's owner wrote the route. Such routes come last. If the first
+	// of them that matches a write is Unrepeatable, that is never sent again, whichever route takes it.
+	Owners       bool  `json:"owners,omitempty"`
+	Unrepeatable bool  `json:"unrepeatable,omitempty"`
+	Rules        Rules `json:"rules"`
 	// Breaker, unless nil, gives the route breakers of its own in place of the
 	// dependency's. Override, unless nil, replaces the dependency's.
 	Breaker  *Breaker  `json:"circuitBreaker,omitempty"`
@@ -27,6 +27,23 @@ type Route struct {
 	// SharesStatic stands, only between Encode and Decode, for the static
 	// answer of the dependency, so that its body is written once.
 	SharesStatic bool `json:"sharesStatic,omitempty"`
+}
+
+// Match selects requests. A request must satisfy every member that is not empty.
+type Match struct {
+	// PathPrefix matches whole path segments: "/v1" matches "/v1" and "/v1/a" but not "/v10".
+	PathPrefix string `json:"pathPrefix,omitempty"`
+	// Path matches the whole path. A segment in braces stands for any one.
+	Path    string       `json:"path,omitempty"`
+	Methods []string     `json:"methods,omitempty"`
+	Headers []ValueMatch `json:"headers,omitempty"`
+	Query   []ValueMatch `json:"query,omitempty"`
+}
+
+// ValueMatch is a header or a query parameter. An empty Value matches any.
+type ValueMatch struct {
+	Name  string `json:"name"`
+	Value string `json:"value,omitempty"`
 }
 
 // Rules are what a route may override.

@@ -3,6 +3,7 @@ package agentconfig
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"golang.org/x/net/http/httpguts"
@@ -32,7 +33,7 @@ func (d Document) Validate() error {
 
 func (p Policy) validate() error {
 	seen := map[string]bool{}
-	for _, dep := range p.Dependencies {
+	for _, dep := range slices.Concat(p.Dependencies, p.Discovered) {
 		if dep.Name == "" || seen[dep.Name] {
 			return fmt.Errorf("dependency name %q is empty or repeated", dep.Name)
 		}
@@ -107,7 +108,7 @@ func (r Rules) validate() error {
 }
 
 func (t Target) validate(field string) error {
-	return rule.Require(t.Host != "" && t.Host == strings.ToLower(t.Host) && httpguts.ValidHostHeader(t.Host) && t.Port != 0,
+	return rule.Require(t.Host != "" && t.Host == strings.ToLower(t.Host) && (httpguts.ValidHostHeader(t.Host) || t.Range.IsValid()) && t.Port != 0,
 		field+": needs a lower-case host and a port")
 }
 

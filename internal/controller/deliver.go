@@ -63,7 +63,7 @@ func (r *Reconciler) deliver(ctx context.Context, seen *observation, m *memory) 
 		}
 		if m.edition != nil {
 			selector = m.edition.selector
-			result, err = render.Reissue(m.edition.policy, policy, seen.now)
+			result, err = render.Reissue(m.edition.policy, policy, render.Environment{Now: seen.now})
 		}
 	}
 	seen.warnings = result.Warnings

@@ -30,6 +30,8 @@ type Call struct {
 	Read bool
 	// LongPoll says that the answer may be slow by design, and not for the load.
 	LongPoll bool
+	// InheritedIdle says that Timeouts.Idle stands in for the built-in value, and so spares streams.
+	InheritedIdle bool
 	// CallerDeadline, unless zero, is when the caller will stop waiting.
 	CallerDeadline time.Time
 

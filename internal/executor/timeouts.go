@@ -106,7 +106,7 @@ func (c *Call) RuleDeadline(phase Phase, since time.Time) (d Deadline) {
 		length, withTotal = t.StreamIdle, false
 	case phase == Transferring && c.awaitsMessage:
 		length, limit, withTotal = t.Response, outcome.LimitResponse, true
-	case (phase == Transferring || phase == Sending) && c.unsized && t.Idle == rule.DefaultIdleTimeout:
+	case (phase == Transferring || phase == Sending) && c.unsized && (c.InheritedIdle || t.Idle == rule.DefaultIdleTimeout):
 		length = t.StreamIdle // it may be a stream, which the built-in value must not cut
 	case phase == Connecting:
 		length, limit, withTotal = t.Connect, outcome.LimitConnect, true

@@ -24,7 +24,7 @@ func Overrides(policy *v1alpha1.ResiliencePolicy, now time.Time) map[string]agen
 		}
 		deps = append(deps, dep)
 	}
-	(&renderer{Environment: Environment{Now: now}, policy: policy}).applyOverrides(deps)
+	newRenderer(policy, Environment{Now: now}).applyOverrides(deps)
 	overrides := map[string]agentconfig.Override{}
 	for _, dep := range deps {
 		if dep.Override != nil {

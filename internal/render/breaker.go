@@ -69,12 +69,3 @@ func (b breakerLayers) final() agentconfig.Breaker {
 	}
 	return out
 }
-
-// routeBreaker returns nil unless the route has breakers of its own.
-func (r *renderer) routeBreaker(inherited breakerLayers, layer *v1alpha1.BreakerRules, at *field.Path) *agentconfig.Breaker {
-	if layer == nil {
-		return nil
-	}
-	r.applyBreaker(&inherited, v1alpha1.CircuitBreaker{BreakerRules: *layer, Scope: v1alpha1.BreakerScopePod}, at)
-	return new(inherited.final())
-}

@@ -109,7 +109,7 @@ func TestRouteOverrides(t *testing.T) {
 		}
 		expect(t, c.name, fmt.Sprint(subjects, reasons), c.want)
 
-		reissued, err := render.Reissue(plain, policy, now)
+		reissued, err := render.Reissue(plain, policy, render.Environment{Now: now})
 		if err != nil || reissued.Policy.Revision != result.Policy.Revision || plain.Dependencies[0].Routes[0].Override != nil {
 			t.Errorf("%s: reissuing differs from rendering, or changed its argument (error %v)", c.name, err)
 		}

@@ -22,7 +22,10 @@ var framingHeaders = []string{"Connection", "Content-Length", "Keep-Alive", "Pro
 func (r *renderer) applyFallback(fallback *agentconfig.Fallback, layer v1alpha1.Fallback, primary agentconfig.Target, at *field.Path) {
 	if layer.Failover != nil {
 		target := r.target(layer.Failover.Destination, cmp.Or(layer.Failover.Port, int32(primary.Port)), at.Child("failover"))
-		if target.String() == primary.String() {
+		if target.Range.IsValid() {
+			r.invalid(at.Child("failover", "host"), target.Host, "a range has no one address to fail over to")
+		}
+		if target.Host == primary.Host && slices.Contains(primary.Ports(), target.Port) {
 			r.invalid(at.Child("failover"), target.String(), "must differ from the dependency's own target")
 		}
 		fallback.Failover = &target

@@ -13,48 +13,88 @@ import (
 // BuiltInLayer is the name of the first layer.
 const BuiltInLayer = "built-in"
 
-// Layer is one step of inheritance.
+// Layer is one step of inheritance. Later layers override earlier ones field by field, so a
+// value comes from the last layer that writes it.
 type Layer struct {
-	// Name is such as "defaults", "tier Critical" or "route quote".
+	// Name is such as "ResilienceDefaults org", "defaults", "ServicePolicy billing/ledger",
+	// "tier Critical", "dependency" or "route quote".
 	Name string
 	// Written holds the rules and fallbacks that the layer sets.
 	Written v1alpha1.Dependency
-	// Result is the dependency as it would be if this layer were the last. The
-	// layer of a route gives it that route and no other.
+	// Result is the dependency as it would be if this layer were the last. The layer of a
+	// route gives it that route and no other. Only Layers sets it.
 	Result agentconfig.Dependency
+
+	origin origin
+	// at is where the policy writes the layer. It is nil if another object does.
+	at *field.Path
 }
 
-// Layers renders a dependency of a valid policy once for each layer that it has,
-// from the built-in values up to the route. The route may be nil.
-func Layers(policy *v1alpha1.ResiliencePolicy, dep *v1alpha1.Dependency, route *v1alpha1.Route, env Environment) []Layer {
-	r, at := &renderer{Environment: env, policy: policy}, field.NewPath("spec")
-	inherited := builtIn()
-	partial := v1alpha1.Dependency{Name: dep.Name, Destination: dep.Destination, Port: dep.Port, Protocol: dep.Protocol}
-	var layers []Layer
-	add := func(name string, written v1alpha1.Dependency) {
-		layers = append(layers, Layer{Name: name, Written: written, Result: r.dependency(&partial, inherited, at)})
+// stack lists a dependency's layers from the built-in values up. It alone knows their order.
+func (r *renderer) stack(dep *v1alpha1.Dependency, at *field.Path) []Layer {
+	layers := []Layer{{Name: BuiltInLayer}}
+	add := func(name string, from origin, at *field.Path, written v1alpha1.Dependency) {
+		layers = append(layers, Layer{Name: name, Written: written, origin: from, at: at})
 	}
+	for _, defaults := range slices.Backward(r.defaults) {
+		add(v1alpha1.DefaultsKind+" "+defaults.Name, fromCluster, nil, v1alpha1.Dependency{Rules: defaults.Spec.Defaults})
+	}
+	add("defaults", fromDefaults, field.NewPath("spec", "defaults"), v1alpha1.Dependency{Rules: r.policy.Spec.Defaults})
+	if owner := r.owner(dep); owner != nil {
+		add(ownerLayer(owner), fromDefaults, nil, v1alpha1.Dependency{Rules: owner.Spec.Rules, RateLimit: owner.Spec.RateLimit})
+	}
+	if dep.Tier != "" {
+		add("tier "+string(dep.Tier), fromPreset, at.Child("tier"), v1alpha1.Dependency{Rules: tiers[dep.Tier]})
+	}
+	if dep.Profile != "" {
+		add("profile "+string(dep.Profile), fromPreset, at.Child("profile"), v1alpha1.Dependency{Rules: v1alpha1.Rules{Timeouts: profiles[dep.Profile]}})
+	}
+	own := *dep
+	own.Routes = nil
+	add("dependency", fromDependency, at, own)
+	return layers
+}
 
-	add(BuiltInLayer, v1alpha1.Dependency{})
-	r.applyRules(&inherited, policy.Spec.Defaults, fromDefaults, at)
-	add("defaults", v1alpha1.Dependency{Rules: policy.Spec.Defaults})
-	if partial.Tier = dep.Tier; dep.Tier != "" {
-		add(fmt.Sprint("tier ", dep.Tier), v1alpha1.Dependency{Rules: tiers[dep.Tier]})
+// resolve lays the layers over the built-in values.
+func (r *renderer) resolve(layers []Layer, primary agentconfig.Target) settings {
+	s := builtIn()
+	for i := range layers {
+		r.apply(&s, &layers[i], primary)
 	}
-	if partial.Profile = dep.Profile; dep.Profile != "" {
-		add(fmt.Sprint("profile ", dep.Profile), v1alpha1.Dependency{Rules: v1alpha1.Rules{Timeouts: profiles[dep.Profile]}})
+	return s
+}
+
+func (r *renderer) apply(s *settings, layer *Layer, primary agentconfig.Target) {
+	written, at := &layer.Written, layer.at
+	if at == nil {
+		// Another object's faults stall only that object. Its valid values still apply.
+		defer func(own field.ErrorList) { r.errs = own }(r.errs)
 	}
-	partial = *dep
-	partial.Routes = nil
-	add("dependency", partial)
-	if route != nil {
-		partial.Routes = []v1alpha1.Route{*route}
-		written := v1alpha1.Dependency{Hedge: route.Hedge, Fault: route.Fault, Fallback: route.Fallback}
-		written.Timeouts, written.Retry.RetryRules = route.Timeouts, route.Retry
-		if route.CircuitBreaker != nil {
-			written.CircuitBreaker.BreakerRules = *route.CircuitBreaker
+	r.applyRules(s, written.Rules, layer.origin, at)
+	r.applyRateLimit(&s.rateLimit, written.RateLimit, at.Child("rateLimit"))
+	r.applyHedge(&s.hedge, written.Hedge, at.Child("hedge"))
+	r.applyFault(&s.fault, written.Fault, at.Child("fault"))
+	r.applyFallback(&s.fallback, written.Fallback, primary, at.Child("fallback"))
+}
+
+// Layers renders a dependency of a valid policy once for each layer that it has, from the
+// built-in values up to the route. The route is nil, or one of Routes.
+func Layers(policy *v1alpha1.ResiliencePolicy, dep *v1alpha1.Dependency, route *v1alpha1.Route, env Environment) []Layer {
+	r, at := newRenderer(policy, env), field.NewPath("spec")
+	layers := r.stack(dep, at)
+	for i := range layers {
+		shown := dep
+		if i < len(layers)-1 {
+			shown = &v1alpha1.Dependency{Name: dep.Name, Destination: dep.Destination, Port: dep.Port, Ports: dep.Ports, Protocol: dep.Protocol}
 		}
-		add(fmt.Sprint("route ", route.Name), written)
+		layers[i].Result = r.assemble(shown, layers[:i+1], nil, at)
+	}
+	for _, candidate := range r.routes(dep, at) {
+		if route != nil && candidate.Name == route.Name {
+			layer := candidate.layer()
+			layer.Result = r.assemble(dep, layers, []Route{candidate}, at)
+			return append(layers, layer)
+		}
 	}
 	return layers
 }

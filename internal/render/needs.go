@@ -79,7 +79,8 @@ func NeedsRequests(policy *v1alpha1.ResiliencePolicy, dep *v1alpha1.Dependency) 
 			len(r.Retry.StatusCodes)+len(r.Retry.GRPCCodes)+len(r.Retry.Methods) > 0 || r.Retry.IdempotencyHeader != "" ||
 			len(r.CircuitBreaker.FailureStatusCodes)+len(r.CircuitBreaker.FailureGRPCCodes) > 0 || r.Bulkhead.Adaptive != nil
 	}
-	return dep.Protocol != v1alpha1.ProtocolTCP && (len(dep.Routes) > 0 || dep.Profile != "" || dep.Hedge != nil || dep.Fault != nil && dep.Fault.Status != 0 ||
-		dep.Fallback.Cache != nil || dep.Fallback.Static != nil || dep.Connections == v1alpha1.ConnectionsShared ||
-		perRequest(dep.Rules) || perRequest(policy.Spec.Defaults))
+	// With no environment, the layers are those that the policy itself writes.
+	inherits := slices.ContainsFunc(newRenderer(policy, Environment{}).stack(dep, nil), func(layer Layer) bool { return perRequest(layer.Written.Rules) })
+	return dep.Protocol != v1alpha1.ProtocolTCP && (inherits || len(dep.Routes) > 0 || dep.Hedge != nil || dep.Fault != nil && dep.Fault.Status != 0 ||
+		dep.Fallback.Cache != nil || dep.Fallback.Static != nil || dep.Connections == v1alpha1.ConnectionsShared)
 }

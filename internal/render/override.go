@@ -8,56 +8,95 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/breakwater-dev/breakwater/api/v1alpha1"
 	"github.com/breakwater-dev/breakwater/internal/agentconfig"
 )
 
-// applyOverrides gives each dependency and route its unexpired override. A mistyped
+// applyOverrides gives each dependency and route its unexpired override: the policy's, or
+// else the owner's.
+func (r *renderer) applyOverrides(lists ...[]agentconfig.Dependency) {
+	var deps []*agentconfig.Dependency
+	known := sets.New(v1alpha1.OverrideAll)
+	for _, list := range lists {
+		for i := range list {
+			deps = append(deps, &list[i])
+			known.Insert(list[i].Name)
+		}
+	}
+	dependencyNames := known.Clone()
+	for _, dep := range deps {
+		for _, route := range dep.Routes {
+			known.Insert(RouteOverrideName(dep.Name, route.Name))
+		}
+	}
+	own := r.overrides(r.policy.Annotations, known, "the policy has no dependency or route")
+
+	for _, dep := range deps {
+		dep.Override = cmp.Or(own[dep.Name], own[v1alpha1.OverrideAll])
+		owners := r.inheritOverrides(dep)
+		dep.Override = cmp.Or(dep.Override, owners[v1alpha1.OverrideAll])
+		dep.Routes = slices.Clone(dep.Routes) // they may be shared with an earlier rendering
+		for i := range dep.Routes {
+			route := &dep.Routes[i]
+			route.Override = nil
+			// A dependency's name may hold a dot, and then wins over a route's.
+			if name := RouteOverrideName(dep.Name, route.Name); !dependencyNames.Has(name) {
+				route.Override = own[name]
+			}
+			if route.Owners {
+				route.Override = cmp.Or(route.Override, owners[route.Name], owners[strings.TrimPrefix(route.Name, ownerPrefix)])
+			}
+		}
+	}
+}
+
+// inheritOverrides returns the owner's overrides, unless the dependency has one from its policy.
+func (r *renderer) inheritOverrides(dep *agentconfig.Dependency) map[string]*agentconfig.Override {
+	owner := r.ownerOfHost(dep.Target.Host)
+	if owner == nil || dep.Override != nil {
+		return nil
+	}
+	quiet := renderer{Environment: r.Environment} // the owner's mistakes are reported on the owner's object
+	overrides := quiet.ownersOverrides(owner)
+	for _, name := range slices.Sorted(maps.Keys(overrides)) {
+		r.warn(v1alpha1.ReasonOverridden, "%s forces %s on %s until %s: its owner can end that sooner",
+			ownerLayer(owner), overrides[name].State, name, overrides[name].Until.Format(time.RFC3339))
+	}
+	return overrides
+}
+
+func (r *renderer) ownersOverrides(owner *v1alpha1.ServicePolicy) map[string]*agentconfig.Override {
+	known := sets.New(v1alpha1.OverrideAll)
+	for i := range owner.Spec.Routes {
+		known.Insert(string(owner.Spec.Routes[i].Name))
+	}
+	return r.overrides(owner.Annotations, known, "the ServicePolicy has no route")
+}
+
+// overrides returns the unexpired ones by the name that their annotation ends in. A mistyped
 // one is a warning and not an error: in an incident it must not hold up the rest.
-func (r *renderer) applyOverrides(deps []agentconfig.Dependency) {
-	places := overridePlaces(deps)
-	var all *agentconfig.Override
-	places[v1alpha1.OverrideAll] = &all
-	for _, key := range slices.Sorted(maps.Keys(r.policy.Annotations)) {
+func (r *renderer) overrides(annotations map[string]string, known sets.Set[string], lacks string) map[string]*agentconfig.Override {
+	found := map[string]*agentconfig.Override{}
+	for _, key := range slices.Sorted(maps.Keys(annotations)) {
 		name, ok := strings.CutPrefix(key, v1alpha1.OverridePrefix)
 		if !ok {
 			continue
 		}
-		override, err := parseOverride(r.policy.Annotations[key])
+		override, err := parseOverride(annotations[key])
 		switch {
 		case err != nil:
 			r.warn(v1alpha1.ReasonInvalidOverride, "annotation %s is ignored: %v", key, err)
 		case !override.Until.After(r.Now):
-		case places[name] == nil:
-			r.warn(v1alpha1.ReasonInvalidOverride, "annotation %s is ignored: the policy has no dependency or route %q", key, name)
+		case !known.Has(name):
+			r.warn(v1alpha1.ReasonInvalidOverride, "annotation %s is ignored: %s %q", key, lacks, name)
 		default:
-			*places[name] = &override
+			found[name] = &override
 			r.warn(v1alpha1.ReasonOverridden, "annotation %s forces %s until %s: remove it to end that sooner", key, override.State, override.Until.Format(time.RFC3339))
 		}
 	}
-	for i := range deps {
-		deps[i].Override = cmp.Or(deps[i].Override, all)
-	}
-}
-
-// overridePlaces clears the overrides of deps, and returns where each goes by the
-// name that its annotation ends in. A dependency's name may hold a dot, and then
-// wins over a route's.
-func overridePlaces(deps []agentconfig.Dependency) map[string]**agentconfig.Override {
-	places := map[string]**agentconfig.Override{}
-	for i := range deps {
-		dep := &deps[i]
-		dep.Routes = slices.Clone(dep.Routes) // they may be shared with an earlier rendering
-		for j := range dep.Routes {
-			dep.Routes[j].Override = nil
-			places[RouteOverrideName(dep.Name, dep.Routes[j].Name)] = &dep.Routes[j].Override
-		}
-	}
-	for i := range deps {
-		deps[i].Override = nil
-		places[deps[i].Name] = &deps[i].Override
-	}
-	return places
+	return found
 }
 
 // RouteOverrideName returns what the name of a route's override annotation ends in.

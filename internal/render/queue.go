@@ -25,27 +25,22 @@ const (
 	maxStreamName                = 200
 )
 
-// applyQueues gives each rendered route the queue that is written on it.
-func (r *renderer) applyQueues(out *agentconfig.Dependency, dep *v1alpha1.Dependency, at *field.Path) {
-	for i := range dep.Routes {
-		written, route := dep.Routes[i].Fallback.Queue, &out.Routes[i]
-		if written == nil {
-			continue
-		}
-		at := at.Child("routes").Index(i).Child("fallback", "queue")
-		queue := r.queue(written, out.Name, at)
-		forbid := func(detail string) { r.errs = append(r.errs, field.Forbidden(at, detail)) }
-		switch earlier := out.QueueStore(); {
-		case earlier != nil && *earlier != queue.Store:
-			forbid("a dependency has one queue, so its routes may differ only in maxBodySize, keepHeaders and dropHeaders")
-		case out.Target.Wildcard():
-			forbid("a wildcard host has no address to deliver to")
-		case len(route.Methods) > 0 && !slices.ContainsFunc(route.Methods, agentconfig.Queueable):
-			forbid("the route matches no write")
-		}
-		r.checkDropHeaders(queue, route.Rules.QueueKeyHeader(), at.Child("dropHeaders"))
-		route.Rules.Fallback.Queue = queue
+// applyQueue gives a route, which is about to be added to the dependency, its queue.
+func (r *renderer) applyQueue(route *agentconfig.Route, written *v1alpha1.WriteQueue, dependency *agentconfig.Dependency, at *field.Path) {
+	queue := r.queue(written, dependency.Name, at)
+	forbid := func(detail string) { r.errs = append(r.errs, field.Forbidden(at, detail)) }
+	switch earlier := dependency.QueueStore(); {
+	case earlier != nil && *earlier != queue.Store:
+		forbid("a dependency has one queue, so its routes may differ only in maxBodySize, keepHeaders and dropHeaders")
+	case dependency.Target.Wildcard():
+		forbid("a wildcard host has no address to deliver to")
+	case dependency.Target.Range.IsValid():
+		forbid("a range has no one address to deliver to")
+	case len(route.Methods) > 0 && !slices.ContainsFunc(route.Methods, agentconfig.Queueable):
+		forbid("the route matches no write")
 	}
+	r.checkDropHeaders(queue, route.Rules.QueueKeyHeader(), at.Child("dropHeaders"))
+	route.Rules.Fallback.Queue = queue
 }
 
 // checkDropHeaders refuses to drop a header that must be stored.

@@ -7,18 +7,18 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1validation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/breakwater-dev/breakwater/api/v1alpha1"
 	"github.com/breakwater-dev/breakwater/internal/agentconfig"
-	"github.com/breakwater-dev/breakwater/internal/rule"
 )
 
 // DefaultClusterDomain ends the names of Services in most clusters.
@@ -27,11 +27,20 @@ const DefaultClusterDomain = "cluster.local"
 // maxRenderedBytes leaves room for metadata within a ConfigMap's 1 MiB.
 const maxRenderedBytes = 1000 << 10
 
+var errTooLarge = errors.New("split it")
+
 // Environment is what a policy is rendered against.
 type Environment struct {
-	// Services holds those of ServiceNames that exist. One that is missing is
-	// still matched by name.
+	// Services holds those of ServiceNames that exist, and all those of
+	// AllServicesNamespaces. A named one that is missing is still matched by name.
 	Services map[types.NamespacedName]*corev1.Service
+	// ServicePolicy, unless nil, returns that of a Service, or nil.
+	ServicePolicy func(types.NamespacedName) *v1alpha1.ServicePolicy
+	// Defaults are all the cluster's, and NamespaceLabels those of the policy's namespace.
+	Defaults        []v1alpha1.ResilienceDefaults
+	NamespaceLabels labels.Set
+	// OperatorService is left out of allServices.
+	OperatorService types.NamespacedName
 	// ClusterDomain is DefaultClusterDomain when empty.
 	ClusterDomain string
 	// SecretsDir is agentconfig.SecretsDir when empty.
@@ -58,60 +67,89 @@ type Warning struct {
 type renderer struct {
 	Environment
 	policy      *v1alpha1.ResiliencePolicy
+	defaults    []*v1alpha1.ResilienceDefaults // that select its namespace
 	errs        field.ErrorList
 	warnings    []Warning
 	staticBytes int
 }
 
+func newRenderer(policy *v1alpha1.ResiliencePolicy, env Environment) *renderer {
+	env.ClusterDomain = canonicalName(cmp.Or(env.ClusterDomain, DefaultClusterDomain))
+	env.SecretsDir = cmp.Or(env.SecretsDir, agentconfig.SecretsDir)
+	if env.ServicePolicy == nil {
+		env.ServicePolicy = func(types.NamespacedName) *v1alpha1.ServicePolicy { return nil }
+	}
+	return &renderer{Environment: env, policy: policy, defaults: DefaultsFor(env.Defaults, env.NamespaceLabels)}
+}
+
 // Policy renders a policy that the CRD's schema admits. The error names each
 // field with a fault that the schema cannot see.
 func Policy(policy *v1alpha1.ResiliencePolicy, env Environment) (Result, error) {
-	env.ClusterDomain = canonicalName(cmp.Or(env.ClusterDomain, DefaultClusterDomain))
-	env.SecretsDir = cmp.Or(env.SecretsDir, agentconfig.SecretsDir)
-	r := &renderer{Environment: env, policy: policy}
-	spec := field.NewPath("spec")
-	r.errs = metav1validation.ValidateLabelSelector(&policy.Spec.Selector, metav1validation.LabelSelectorValidationOptions{}, spec.Child("selector"))
+	r, spec := newRenderer(policy, env), field.NewPath("spec")
+	r.checkSelector(&policy.Spec.Selector, spec.Child("selector"))
+	// The defaults are checked even if no dependency inherits them.
+	r.resolve(r.stack(&v1alpha1.Dependency{}, spec), agentconfig.Target{})
 
 	out := Identity(policy)
 	out.Generation = policy.Generation
 	out.Observe = policy.Spec.Mode == v1alpha1.ModeObserve
 	out.Dependencies = make([]agentconfig.Dependency, 0, len(policy.Spec.Dependencies))
-	defaults := builtIn()
-	r.applyRules(&defaults, policy.Spec.Defaults, fromDefaults, spec.Child("defaults"))
 	for i := range policy.Spec.Dependencies {
-		out.Dependencies = append(out.Dependencies, r.dependency(&policy.Spec.Dependencies[i], defaults, spec.Child("dependencies").Index(i)))
+		dep := r.dependency(&policy.Spec.Dependencies[i], spec.Child("dependencies").Index(i))
+		if dep.Target.Port != 0 { // or else all its ports have names that its Service lacks
+			out.Dependencies = append(out.Dependencies, dep)
+		}
 	}
 	r.checkDistinct(out.Dependencies, spec.Child("dependencies"))
 	r.checkStreams(out.Dependencies, spec.Child("dependencies"))
-	r.checkTotals(out.Dependencies, spec.Child("dependencies"))
+	r.checkTotals(spec.Child("dependencies"))
+	if all := policy.Spec.AllServices; all != nil {
+		r.checkSelector(all.Selector, spec.Child("allServices", "selector"))
+		for _, dep := range r.discover(out.Dependencies) {
+			out.Discovered = append(out.Discovered, r.dependency(&dep, spec.Child("allServices")))
+		}
+	}
 	if len(r.errs) > 0 {
-		return Result{}, r.errs.ToAggregate()
+		return Result{}, r.errs.ToAggregate() // which leaves out repeats
+	}
+	if len(policy.Spec.Dependencies) == 0 && policy.Spec.AllServices == nil {
+		r.warn(v1alpha1.ReasonNoDependencies, "the policy protects no call, since defaults apply only to its own dependencies: add dependencies, or allServices: {}")
 	}
 	return r.finish(out)
 }
 
-// Reissue returns an earlier rendering of a policy with the overrides that the
-// policy has now, so that the incident switch works while the spec is invalid.
-func Reissue(earlier agentconfig.Policy, policy *v1alpha1.ResiliencePolicy, now time.Time) (Result, error) {
-	earlier.Dependencies = slices.Clone(earlier.Dependencies)
-	r := &renderer{Environment: Environment{Now: now}, policy: policy}
-	return r.finish(earlier)
+// Reissue returns an earlier rendering of a policy with the overrides that hold now, so
+// that the incident switch works while the spec is invalid.
+func Reissue(earlier agentconfig.Policy, policy *v1alpha1.ResiliencePolicy, env Environment) (Result, error) {
+	earlier.Dependencies, earlier.Discovered = slices.Clone(earlier.Dependencies), slices.Clone(earlier.Discovered)
+	return newRenderer(policy, env).finish(earlier)
 }
 
+// finish leaves out discovered dependencies until the rest fit, since others' Services and
+// rules must not stall the policy.
 func (r *renderer) finish(out agentconfig.Policy) (Result, error) {
-	r.applyOverrides(out.Dependencies)
-	if err := seal(&out); err != nil {
+	r.applyOverrides(out.Dependencies, out.Discovered)
+	all := len(out.Discovered)
+	err := seal(&out)
+	for errors.Is(err, errTooLarge) && len(out.Discovered) > 0 {
+		out.Discovered = out.Discovered[:len(out.Discovered)*3/4]
+		err = seal(&out)
+	}
+	if err != nil {
 		return Result{}, err
+	}
+	if len(out.Discovered) < all {
+		r.warn(v1alpha1.ReasonTooManyServices, "spec.allServices: the rules of only %d of %d ports fit a ConfigMap: narrow the selector, or split the policy", len(out.Discovered), all)
 	}
 	return Result{Policy: out, Warnings: r.warnings}, nil
 }
 
 // checkTotals holds the limits that span dependencies. They are not CEL rules,
 // since Kubernetes 1.29 cannot estimate the cost of a sum over a mapped list.
-func (r *renderer) checkTotals(deps []agentconfig.Dependency, at *field.Path) {
+func (r *renderer) checkTotals(at *field.Path) {
 	routes := 0
-	for i := range deps {
-		routes += len(deps[i].Routes)
+	for i := range r.policy.Spec.Dependencies {
+		routes += len(r.policy.Spec.Dependencies[i].Routes)
 	}
 	if routes > maxRoutes {
 		r.errs = append(r.errs, field.Forbidden(at, fmt.Sprintf("a policy holds at most %d routes, not %d", maxRoutes, routes)))
@@ -124,12 +162,11 @@ func (r *renderer) checkTotals(deps []agentconfig.Dependency, at *field.Path) {
 
 // Identity returns a policy with only what agentconfig.Compare looks at.
 func Identity(policy *v1alpha1.ResiliencePolicy) agentconfig.Policy {
-	selector := policy.Spec.Selector
 	return agentconfig.Policy{
 		Namespace: policy.Namespace,
 		Name:      policy.Name,
 		Created:   policy.CreationTimestamp.UTC(),
-		CatchAll:  len(selector.MatchLabels)+len(selector.MatchExpressions) == 0,
+		CatchAll:  selectsAll(&policy.Spec.Selector),
 	}
 }
 
@@ -145,32 +182,28 @@ func seal(policy *agentconfig.Policy) error {
 		return err
 	}
 	if len(data) > maxRenderedBytes {
-		return fmt.Errorf("spec.dependencies: the policy renders to %d KiB and a ConfigMap holds %d: split it", len(data)>>10, maxRenderedBytes>>10)
+		return fmt.Errorf("spec.dependencies: the policy renders to %d KiB and a ConfigMap holds %d: %w", len(data)>>10, maxRenderedBytes>>10, errTooLarge)
 	}
 	sum := sha256.Sum256(data)
 	policy.Revision = hex.EncodeToString(sum[:6])
 	return nil
 }
 
-// dependency lays a dependency's tier, profile and own values over the
-// inherited ones, and each route over the result.
-func (r *renderer) dependency(dep *v1alpha1.Dependency, s settings, at *field.Path) agentconfig.Dependency {
-	r.applyRules(&s, tiers[dep.Tier], fromPreset, at.Child("tier"))
-	r.applyTimeouts(&s.timeouts, profiles[dep.Profile], fromPreset, at.Child("profile"))
-	r.applyRules(&s, dep.Rules, fromDependency, at)
-	r.applyHedge(&s.hedge, dep.Hedge, at.Child("hedge"))
-	r.applyFault(&s.fault, dep.Fault, at.Child("fault"))
-	target := r.target(dep.Destination, dep.Port, at)
-	r.applyFallback(&s.fallback, dep.Fallback, target, at.Child("fallback"))
+func (r *renderer) dependency(dep *v1alpha1.Dependency, at *field.Path) agentconfig.Dependency {
+	return r.assemble(dep, r.stack(dep, at), r.routes(dep, at), at)
+}
 
-	tcp := dep.Protocol == v1alpha1.ProtocolTCP
+// assemble renders a dependency with those layers and routes.
+func (r *renderer) assemble(dep *v1alpha1.Dependency, layers []Layer, routes []Route, at *field.Path) agentconfig.Dependency {
+	target, tcp := r.dependencyTarget(dep, at), dep.Protocol == v1alpha1.ProtocolTCP
+	s := r.resolve(layers, target)
 	out := agentconfig.Dependency{
 		Name:               string(dep.Name),
 		Target:             target,
 		TCP:                tcp,
 		LocalPort:          uint16(dep.LocalPort),
 		TLS:                r.tls(dep.TLS),
-		RateLimit:          r.rateLimit(dep.RateLimit, at.Child("rateLimit")),
+		RateLimit:          s.rateLimit,
 		Balanced:           dep.LoadBalancing == v1alpha1.LoadBalancingEndpoints,
 		SharedConnections:  dep.Connections == v1alpha1.ConnectionsShared,
 		ConnectionTimeouts: s.timeouts.forConnections(tcp),
@@ -178,34 +211,10 @@ func (r *renderer) dependency(dep *v1alpha1.Dependency, s settings, at *field.Pa
 		Breaker:            s.breaker.final(),
 		Bulkhead:           s.finalBulkhead(tcp),
 	}
-	for i := range dep.Routes {
-		out.Routes = append(out.Routes, r.route(&dep.Routes[i], s, target, at.Child("routes").Index(i)))
+	for i := range routes {
+		out.Routes = append(out.Routes, r.route(&routes[i], s, &out))
 	}
-	r.applyQueues(&out, dep, at)
 	return out
-}
-
-func (r *renderer) route(route *v1alpha1.Route, s settings, primary agentconfig.Target, at *field.Path) agentconfig.Route {
-	r.applyTimeouts(&s.timeouts, route.Timeouts, fromRoute, at.Child("timeouts"))
-	r.applyRetry(&s.retry, route.Retry, at.Child("retry"))
-	r.applyHedge(&s.hedge, route.Hedge, at.Child("hedge"))
-	r.applyFault(&s.fault, route.Fault, at.Child("fault"))
-	r.applyFallback(&s.fallback, route.Fallback, primary, at.Child("fallback"))
-	if route.Fallback.Static != nil {
-		s.fallback.Static.AnyMethod = true
-	}
-	if route.Streaming {
-		s.timeouts, s.hedge = s.timeouts.streaming(), rule.Hedge{}
-	}
-	return agentconfig.Route{
-		Name:       string(route.Name),
-		PathPrefix: route.Match.PathPrefix,
-		Methods:    convert(route.Match.Methods, text),
-		Idempotent: route.Idempotent,
-		Streaming:  route.Streaming,
-		Rules:      s.rules(),
-		Breaker:    r.routeBreaker(s.breaker, route.CircuitBreaker, at.Child("circuitBreaker")),
-	}
 }
 
 func (r *renderer) tls(tls *v1alpha1.TLS) *agentconfig.TLS {
@@ -227,5 +236,7 @@ func (r *renderer) invalid(at *field.Path, value, detail string) {
 }
 
 func (r *renderer) warn(reason, format string, args ...any) {
-	r.warnings = append(r.warnings, Warning{Reason: reason, Message: fmt.Sprintf(format, args...)})
+	if warning := (Warning{Reason: reason, Message: fmt.Sprintf(format, args...)}); !slices.Contains(r.warnings, warning) {
+		r.warnings = append(r.warnings, warning)
+	}
 }

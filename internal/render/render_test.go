@@ -262,7 +262,7 @@ func TestOverrides(t *testing.T) {
 		if !slices.EqualFunc(result.Warnings, c.reasons, func(w render.Warning, reason string) bool { return w.Reason == reason }) {
 			t.Errorf("%v: warnings are %v, want %v", c.annotations, result.Warnings, c.reasons)
 		}
-		if reissued, err := render.Reissue(plain, policy, now); err != nil || !reflect.DeepEqual(reissued, result) || plain.Dependencies[0].Override != nil {
+		if reissued, err := render.Reissue(plain, policy, render.Environment{Now: now}); err != nil || !reflect.DeepEqual(reissued, result) || plain.Dependencies[0].Override != nil {
 			t.Errorf("%v: reissuing differs from rendering, or changed its argument (error %v)", c.annotations, err)
 		}
 	}

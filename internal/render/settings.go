@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -17,13 +18,14 @@ import (
 // settings are the layers applied so far. A layer replaces slices and pointers
 // and never writes through them, so a copy is independent of its original.
 type settings struct {
-	timeouts timeouts
-	retry    agentconfig.Retry
-	breaker  breakerLayers
-	bulkhead rule.Bulkhead
-	fallback agentconfig.Fallback
-	hedge    rule.Hedge
-	fault    rule.Fault
+	timeouts  timeouts
+	retry     agentconfig.Retry
+	breaker   breakerLayers
+	bulkhead  rule.Bulkhead
+	rateLimit rule.RateLimit
+	fallback  agentconfig.Fallback
+	hedge     rule.Hedge
+	fault     rule.Fault
 }
 
 func (s settings) rules() agentconfig.Rules {
@@ -146,4 +148,9 @@ func convert[From, To any](values []From, each func(From) To) []To {
 
 func text[T ~string](value T) string            { return string(value) }
 func statusNumber(code v1alpha1.StatusCode) int { return int(code) }
-func grpcNumber(code v1alpha1.GRPCCode) int     { return slices.Index(grpcCodes, code) }
+
+// grpcNumber takes Go's spelling, and gRPC's own.
+func grpcNumber(code v1alpha1.GRPCCode) int {
+	name := strings.NewReplacer("_", "", "CANCELLED", "Canceled").Replace(string(code))
+	return slices.IndexFunc(grpcCodes, func(known v1alpha1.GRPCCode) bool { return strings.EqualFold(string(known), name) })
+}

@@ -3,12 +3,14 @@ package render
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"net/netip"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/breakwater-dev/breakwater/api/v1alpha1"
@@ -39,6 +41,61 @@ func serviceName(policy *v1alpha1.ResiliencePolicy, ref *v1alpha1.ServiceReferen
 	return types.NamespacedName{Namespace: cmp.Or(ref.Namespace, policy.Namespace), Name: ref.Name}
 }
 
+// dependencyTarget has no Port if the dependency has only names that its Service lacks.
+func (r *renderer) dependencyTarget(dep *v1alpha1.Dependency, at *field.Path) agentconfig.Target {
+	var target agentconfig.Target
+	for i, port := range r.ports(dep, at.Child("ports")) {
+		if next := r.target(dep.Destination, port, at); i == 0 {
+			target = next
+		} else {
+			target.MorePorts = append(target.MorePorts, next.Port)
+		}
+	}
+	if target.Range.IsValid() && dep.LocalPort != 0 {
+		r.invalid(at.Child("host"), dep.Host, "a range has no one address to forward a localPort to")
+	}
+	return target
+}
+
+// ports returns a dependency's ports as numbers, once each.
+func (r *renderer) ports(dep *v1alpha1.Dependency, at *field.Path) []int32 {
+	if len(dep.Ports) == 0 {
+		return []int32{dep.Port}
+	}
+	var numbers []int32
+	for i, port := range dep.Ports {
+		number := int32(port.IntValue()) // which also reads a number in quotes
+		switch {
+		case number > 0 && number <= math.MaxUint16 && port.IntValue() == int(number):
+		case port.Type == intstr.Int || port.IntValue() != 0:
+			r.invalid(at.Index(i), port.String(), "must be from 1 to 65535")
+			continue
+		case dep.Service == nil:
+			r.invalid(at.Index(i), port.String(), "only a Service's ports have names: write the number")
+			continue
+		default:
+			number = r.namedPort(serviceName(r.policy, dep.Service), port.StrVal, at.Index(i))
+		}
+		if number != 0 && !slices.Contains(numbers, number) {
+			numbers = append(numbers, number)
+		}
+	}
+	return numbers
+}
+
+// namedPort returns zero if the Service has no such TCP port.
+func (r *renderer) namedPort(name types.NamespacedName, port string, at *field.Path) int32 {
+	if service := r.Services[name]; service != nil {
+		for _, p := range service.Spec.Ports {
+			if p.Name == port && cmp.Or(p.Protocol, corev1.ProtocolTCP) == corev1.ProtocolTCP {
+				return p.Port
+			}
+		}
+	}
+	r.warn(v1alpha1.ReasonServiceMissing, "%s: Service %s has no TCP port named %q: create it or correct the name", at, name, port)
+	return 0
+}
+
 func (r *renderer) target(to v1alpha1.Destination, port int32, at *field.Path) agentconfig.Target {
 	var target agentconfig.Target
 	if to.Service != nil {
@@ -51,6 +108,13 @@ func (r *renderer) target(to v1alpha1.Destination, port int32, at *field.Path) a
 }
 
 func (r *renderer) hostTarget(host string, at *field.Path) agentconfig.Target {
+	if strings.Contains(host, "/") {
+		prefix, err := netip.ParsePrefix(host)
+		if err != nil || prefix.Addr().Is4In6() {
+			r.invalid(at, host, "is not a range such as 10.4.0.0/24 or fd00::/64")
+		}
+		return agentconfig.Target{Host: prefix.Masked().String(), Range: prefix.Masked()}
+	}
 	if addr, err := netip.ParseAddr(host); err == nil {
 		addr = addr.Unmap()
 		if addr.IsUnspecified() || addr.IsMulticast() {
@@ -126,13 +190,13 @@ func (r *renderer) clusterIPs(service *corev1.Service, at *field.Path) []netip.A
 func (r *renderer) checkDistinct(deps []agentconfig.Dependency, at *field.Path) {
 	owners := map[string]string{}
 	for i, dep := range deps {
-		for _, host := range append([]string{dep.Target.Host}, dep.Target.Aliases...) {
-			key := agentconfig.Target{Host: host, Port: dep.Target.Port}.String()
-			if owner, taken := owners[key]; taken {
-				r.invalid(at.Index(i), key, fmt.Sprintf("has the same target as dependency %q", owner))
+		byName := agentconfig.Target{Host: dep.Target.Host, Aliases: dep.Target.Aliases, Port: dep.Target.Port, MorePorts: dep.Target.MorePorts}
+		for _, claim := range byName.Claims() {
+			if owner, taken := owners[claim]; taken {
+				r.invalid(at.Index(i), strings.TrimPrefix(claim, "target "), fmt.Sprintf("has the same target as dependency %q", owner))
 				break
 			}
-			owners[key] = dep.Name
+			owners[claim] = dep.Name
 		}
 	}
 }

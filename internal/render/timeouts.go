@@ -16,6 +16,7 @@ type origin int
 
 const (
 	fromBuiltIn origin = iota
+	fromCluster
 	fromPreset
 	fromDefaults // from here on, the user wrote the value
 	fromDependency
@@ -49,14 +50,20 @@ func (r *renderer) applyTimeouts(t *timeouts, layer v1alpha1.Timeouts, from orig
 	apply(&t.response, layer.Response, "response")
 	apply(&t.total, layer.Total, "total")
 	apply(&t.idle, layer.Idle, "idle")
+	if from == fromCluster {
+		*t = t.fittedTo(fromCluster)
+	}
 }
 
-// fitted is rule.Timeouts.Fitted.
-func (t timeouts) fitted() timeouts {
+// fitted makes room for the timeouts that the user wrote.
+func (t timeouts) fitted() timeouts { return t.fittedTo(fromDefaults) }
+
+// fittedTo is rule.Timeouts.Fitted to those that are at least so deliberate.
+func (t timeouts) fittedTo(deliberate origin) timeouts {
 	since := func(least origin) rule.Timeouts {
 		return rule.Timeouts{Connect: t.connect.since(least), Response: t.response.since(least), Total: t.total.since(least)}
 	}
-	fitted := since(fromBuiltIn).Fitted(since(fromDefaults))
+	fitted := since(fromBuiltIn).Fitted(since(deliberate))
 	t.response.limit, t.total.limit = fitted.Response, fitted.Total
 	return t
 }

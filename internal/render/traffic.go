@@ -32,11 +32,11 @@ func (r *renderer) applyFault(fault *rule.Fault, layer *v1alpha1.Fault, at *fiel
 	}
 }
 
-func (r *renderer) rateLimit(limit *v1alpha1.RateLimit, at *field.Path) (out rule.RateLimit) {
-	if limit != nil {
-		out = rule.DefaultRateLimit(limit.PerSecond)
-		setCount(&out.Burst, limit.Burst)
-		r.setDuration(&out.MaxWait, limit.MaxWait, at.Child("maxWait"))
+// applyRateLimit replaces the inherited limit as a whole.
+func (r *renderer) applyRateLimit(limit *rule.RateLimit, layer *v1alpha1.RateLimit, at *field.Path) {
+	if layer != nil {
+		*limit = rule.DefaultRateLimit(layer.PerSecond)
+		setCount(&limit.Burst, layer.Burst)
+		r.setDuration(&limit.MaxWait, layer.MaxWait, at.Child("maxWait"))
 	}
-	return out
 }

@@ -124,6 +124,69 @@ spec:
                       Default: false, since a restart is the owner's decision.
                     type: boolean
                 type: object
+              allServices:
+                description: |-
+                  Makes a dependency of every TCP port of every Service that it selects, also of those
+                  made later. `{}` selects this namespace's. A dependency that is named wins.
+                  Default: none.
+                properties:
+                  namespaces:
+                    description: 'The namespaces of the Services. Default: the policy''s.'
+                    items:
+                      description: NamespaceName is the name of a namespace.
+                      maxLength: 63
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                      type: string
+                    maxItems: 100
+                    type: array
+                    x-kubernetes-list-type: set
+                  selector:
+                    description: 'The labels of the Services. Default: all of them.'
+                    properties:
+                      matchExpressions:
+                        description: matchExpressions is a list of label selector
+                          requirements. The requirements are ANDed.
+                        items:
+                          description: |-
+                            A label selector requirement is a selector that contains values, a key, and an operator that
+                            relates the key and values.
+                          properties:
+                            key:
+                              description: key is the label key that the selector
+                                applies to.
+                              type: string
+                            operator:
+                              description: |-
+                                operator represents a key's relationship to a set of values.
+                                Valid operators are In, NotIn, Exists and DoesNotExist.
+                              type: string
+                            values:
+                              description: |-
+                                values is an array of string values. If the operator is In or NotIn,
+                                the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                the values array must be empty. This array is replaced during a strategic
+                                merge patch.
+                              items:
+                                type: string
+                              type: array
+                              x-kubernetes-list-type: atomic
+                          required:
+                          - key
+                          - operator
+                          type: object
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      matchLabels:
+                        additionalProperties:
+                          type: string
+                        description: |-
+                          matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                          map is equivalent to an element of matchExpressions, whose key field is "key", the
+                          operator is "In", and the values array contains only "value". The requirements are ANDed.
+                        type: object
+                    type: object
+                    x-kubernetes-map-type: atomic
+                type: object
               defaults:
                 description: |-
                   Rules for every dependency. A dependency's own values, tier and profile
@@ -207,7 +270,8 @@ spec:
                           gRPC statuses that count as failures; `[]` means none. Default: Unavailable,
                           DeadlineExceeded, Internal, Unknown and DataLoss, the server's own faults.
                         items:
-                          description: GRPCCode is a gRPC status other than OK.
+                          description: GRPCCode is a gRPC status other than OK, such
+                            as Unavailable or UNAVAILABLE.
                           enum:
                           - Canceled
                           - Unknown
@@ -225,6 +289,22 @@ spec:
                           - Unavailable
                           - DataLoss
                           - Unauthenticated
+                          - CANCELLED
+                          - UNKNOWN
+                          - INVALID_ARGUMENT
+                          - DEADLINE_EXCEEDED
+                          - NOT_FOUND
+                          - ALREADY_EXISTS
+                          - PERMISSION_DENIED
+                          - RESOURCE_EXHAUSTED
+                          - FAILED_PRECONDITION
+                          - ABORTED
+                          - OUT_OF_RANGE
+                          - UNIMPLEMENTED
+                          - INTERNAL
+                          - UNAVAILABLE
+                          - DATA_LOSS
+                          - UNAUTHENTICATED
                           type: string
                         maxItems: 16
                         type: array
@@ -404,7 +484,8 @@ spec:
                           gRPC statuses that are retried; `[]` means none. Default: Unavailable, the
                           one that gRPC defines as transient.
                         items:
-                          description: GRPCCode is a gRPC status other than OK.
+                          description: GRPCCode is a gRPC status other than OK, such
+                            as Unavailable or UNAVAILABLE.
                           enum:
                           - Canceled
                           - Unknown
@@ -422,6 +503,22 @@ spec:
                           - Unavailable
                           - DataLoss
                           - Unauthenticated
+                          - CANCELLED
+                          - UNKNOWN
+                          - INVALID_ARGUMENT
+                          - DEADLINE_EXCEEDED
+                          - NOT_FOUND
+                          - ALREADY_EXISTS
+                          - PERMISSION_DENIED
+                          - RESOURCE_EXHAUSTED
+                          - FAILED_PRECONDITION
+                          - ABORTED
+                          - OUT_OF_RANGE
+                          - UNIMPLEMENTED
+                          - INTERNAL
+                          - UNAVAILABLE
+                          - DATA_LOSS
+                          - UNAUTHENTICATED
                           type: string
                         maxItems: 16
                         type: array
@@ -661,7 +758,8 @@ spec:
                             gRPC statuses that count as failures; `[]` means none. Default: Unavailable,
                             DeadlineExceeded, Internal, Unknown and DataLoss, the server's own faults.
                           items:
-                            description: GRPCCode is a gRPC status other than OK.
+                            description: GRPCCode is a gRPC status other than OK,
+                              such as Unavailable or UNAVAILABLE.
                             enum:
                             - Canceled
                             - Unknown
@@ -679,6 +777,22 @@ spec:
                             - Unavailable
                             - DataLoss
                             - Unauthenticated
+                            - CANCELLED
+                            - UNKNOWN
+                            - INVALID_ARGUMENT
+                            - DEADLINE_EXCEEDED
+                            - NOT_FOUND
+                            - ALREADY_EXISTS
+                            - PERMISSION_DENIED
+                            - RESOURCE_EXHAUSTED
+                            - FAILED_PRECONDITION
+                            - ABORTED
+                            - OUT_OF_RANGE
+                            - UNIMPLEMENTED
+                            - INTERNAL
+                            - UNAVAILABLE
+                            - DATA_LOSS
+                            - UNAUTHENTICATED
                             type: string
                           maxItems: 16
                           type: array
@@ -890,10 +1004,10 @@ spec:
                           properties:
                             host:
                               description: |-
-                                A DNS name, a wildcard such as `*.example.com`, or an IP address, with no
-                                scheme or port.
+                                A DNS name, a wildcard such as `*.example.com`, an IP address, or a range such as
+                                `10.4.0.0/24`, with no scheme or port.
                               maxLength: 253
-                              pattern: ^((\*\.)?[-_a-zA-Z0-9]+(\.[-_a-zA-Z0-9]+)*\.?|[0-9a-fA-F]*:[0-9a-fA-F]*:[0-9a-fA-F:.]*)$
+                              pattern: ^((\*\.)?[-_a-zA-Z0-9]+(\.[-_a-zA-Z0-9]+)*\.?|[0-9a-fA-F]*:[0-9a-fA-F]*:[0-9a-fA-F:.]*|[0-9a-fA-F:.]+/[0-9]{1,3})$
                               type: string
                             port:
                               description: 'The port to dial. Default: the dependency''s.'
@@ -1152,10 +1266,10 @@ spec:
                           1'
                     host:
                       description: |-
-                        A DNS name, a wildcard such as `*.example.com`, or an IP address, with no
-                        scheme or port.
+                        A DNS name, a wildcard such as `*.example.com`, an IP address, or a range such as
+                        `10.4.0.0/24`, with no scheme or port.
                       maxLength: 253
-                      pattern: ^((\*\.)?[-_a-zA-Z0-9]+(\.[-_a-zA-Z0-9]+)*\.?|[0-9a-fA-F]*:[0-9a-fA-F]*:[0-9a-fA-F:.]*)$
+                      pattern: ^((\*\.)?[-_a-zA-Z0-9]+(\.[-_a-zA-Z0-9]+)*\.?|[0-9a-fA-F]*:[0-9a-fA-F]*:[0-9a-fA-F:.]*|[0-9a-fA-F:.]+/[0-9]{1,3})$
                       type: string
                     loadBalancing:
                       description: |-
@@ -1184,11 +1298,24 @@ spec:
                       pattern: ^[a-zA-Z0-9]([-_.a-zA-Z0-9]*[a-zA-Z0-9])?$
                       type: string
                     port:
-                      description: The port that the app dials.
+                      description: The port that the app dials. Write this or `ports`.
                       format: int32
                       maximum: 65535
                       minimum: 1
                       type: integer
+                    ports:
+                      description: |-
+                        Several ports that share the dependency's rules and limits: numbers, or the names of a
+                        Service's ports.
+                      items:
+                        anyOf:
+                        - type: integer
+                        - type: string
+                        x-kubernetes-int-or-string: true
+                      maxItems: 64
+                      minItems: 1
+                      type: array
+                      x-kubernetes-list-type: atomic
                     profile:
                       description: |-
                         A preset for the connect, response and total timeouts: `Internal` 500ms,
@@ -1273,7 +1400,8 @@ spec:
                             gRPC statuses that are retried; `[]` means none. Default: Unavailable, the
                             one that gRPC defines as transient.
                           items:
-                            description: GRPCCode is a gRPC status other than OK.
+                            description: GRPCCode is a gRPC status other than OK,
+                              such as Unavailable or UNAVAILABLE.
                             enum:
                             - Canceled
                             - Unknown
@@ -1291,6 +1419,22 @@ spec:
                             - Unavailable
                             - DataLoss
                             - Unauthenticated
+                            - CANCELLED
+                            - UNKNOWN
+                            - INVALID_ARGUMENT
+                            - DEADLINE_EXCEEDED
+                            - NOT_FOUND
+                            - ALREADY_EXISTS
+                            - PERMISSION_DENIED
+                            - RESOURCE_EXHAUSTED
+                            - FAILED_PRECONDITION
+                            - ABORTED
+                            - OUT_OF_RANGE
+                            - UNIMPLEMENTED
+                            - INTERNAL
+                            - UNAVAILABLE
+                            - DATA_LOSS
+                            - UNAUTHENTICATED
                             type: string
                           maxItems: 16
                           type: array
@@ -1420,7 +1564,7 @@ spec:
                                   DeadlineExceeded, Internal, Unknown and DataLoss, the server's own faults.
                                 items:
                                   description: GRPCCode is a gRPC status other than
-                                    OK.
+                                    OK, such as Unavailable or UNAVAILABLE.
                                   enum:
                                   - Canceled
                                   - Unknown
@@ -1438,6 +1582,22 @@ spec:
                                   - Unavailable
                                   - DataLoss
                                   - Unauthenticated
+                                  - CANCELLED
+                                  - UNKNOWN
+                                  - INVALID_ARGUMENT
+                                  - DEADLINE_EXCEEDED
+                                  - NOT_FOUND
+                                  - ALREADY_EXISTS
+                                  - PERMISSION_DENIED
+                                  - RESOURCE_EXHAUSTED
+                                  - FAILED_PRECONDITION
+                                  - ABORTED
+                                  - OUT_OF_RANGE
+                                  - UNIMPLEMENTED
+                                  - INTERNAL
+                                  - UNAVAILABLE
+                                  - DATA_LOSS
+                                  - UNAUTHENTICATED
                                   type: string
                                 maxItems: 16
                                 type: array
@@ -1618,10 +1778,10 @@ spec:
                                 properties:
                                   host:
                                     description: |-
-                                      A DNS name, a wildcard such as `*.example.com`, or an IP address, with no
-                                      scheme or port.
+                                      A DNS name, a wildcard such as `*.example.com`, an IP address, or a range such as
+                                      `10.4.0.0/24`, with no scheme or port.
                                     maxLength: 253
-                                    pattern: ^((\*\.)?[-_a-zA-Z0-9]+(\.[-_a-zA-Z0-9]+)*\.?|[0-9a-fA-F]*:[0-9a-fA-F]*:[0-9a-fA-F:.]*)$
+                                    pattern: ^((\*\.)?[-_a-zA-Z0-9]+(\.[-_a-zA-Z0-9]+)*\.?|[0-9a-fA-F]*:[0-9a-fA-F]*:[0-9a-fA-F:.]*|[0-9a-fA-F:.]+/[0-9]{1,3})$
                                     type: string
                                   port:
                                     description: 'The port to dial. Default: the dependency''s.'
@@ -1885,6 +2045,28 @@ spec:
                             description: 'The requests that belong to the route. Default:
                               all of them.'
                             properties:
+                              headers:
+                                description: 'Headers, or gRPC metadata, that the
+                                  request must have. Default: none.'
+                                items:
+                                  description: HeaderMatch is a header that a request
+                                    must have.
+                                  properties:
+                                    name:
+                                      description: The header's name, in any case.
+                                      maxLength: 128
+                                      pattern: ^[-_.a-zA-Z0-9]+$
+                                      type: string
+                                    value:
+                                      description: 'Its whole value. Default: any.'
+                                      maxLength: 256
+                                      type: string
+                                  required:
+                                  - name
+                                  type: object
+                                maxItems: 8
+                                type: array
+                                x-kubernetes-list-type: atomic
                               methods:
                                 description: 'HTTP methods, in upper case. Default:
                                   any method.'
@@ -1897,6 +2079,13 @@ spec:
                                 minItems: 1
                                 type: array
                                 x-kubernetes-list-type: atomic
+                              path:
+                                description: |-
+                                  The whole path, in which `{name}` stands for any one segment, as in
+                                  `/accounts/{id}/quote`. Paths are compared as a server would decode them. Default: any path.
+                                maxLength: 1024
+                                pattern: ^/[^?#\s]*$
+                                type: string
                               pathPrefix:
                                 description: |-
                                   Whole path segments: `/v1` matches `/v1` and `/v1/a` but not `/v10`. For
@@ -1904,7 +2093,33 @@ spec:
                                 maxLength: 1024
                                 pattern: ^/[^?#\s]*$
                                 type: string
+                              query:
+                                description: 'Query parameters that the request must
+                                  have. Default: none.'
+                                items:
+                                  description: QueryMatch is a query parameter that
+                                    a request must have.
+                                  properties:
+                                    name:
+                                      description: The parameter's name, decoded.
+                                      maxLength: 128
+                                      minLength: 1
+                                      type: string
+                                    value:
+                                      description: 'Its whole value, decoded. Default:
+                                        any.'
+                                      maxLength: 256
+                                      type: string
+                                  required:
+                                  - name
+                                  type: object
+                                maxItems: 8
+                                type: array
+                                x-kubernetes-list-type: atomic
                             type: object
+                            x-kubernetes-validations:
+                            - message: takes one of path and pathPrefix, not both
+                              rule: '!has(self.path) || !has(self.pathPrefix)'
                           name:
                             description: The name in status, metrics, logs and the
                               override annotation.
@@ -1922,7 +2137,7 @@ spec:
                                   one that gRPC defines as transient.
                                 items:
                                   description: GRPCCode is a gRPC status other than
-                                    OK.
+                                    OK, such as Unavailable or UNAVAILABLE.
                                   enum:
                                   - Canceled
                                   - Unknown
@@ -1940,6 +2155,22 @@ spec:
                                   - Unavailable
                                   - DataLoss
                                   - Unauthenticated
+                                  - CANCELLED
+                                  - UNKNOWN
+                                  - INVALID_ARGUMENT
+                                  - DEADLINE_EXCEEDED
+                                  - NOT_FOUND
+                                  - ALREADY_EXISTS
+                                  - PERMISSION_DENIED
+                                  - RESOURCE_EXHAUSTED
+                                  - FAILED_PRECONDITION
+                                  - ABORTED
+                                  - OUT_OF_RANGE
+                                  - UNIMPLEMENTED
+                                  - INTERNAL
+                                  - UNAVAILABLE
+                                  - DATA_LOSS
+                                  - UNAUTHENTICATED
                                   type: string
                                 maxItems: 16
                                 type: array
@@ -2234,7 +2465,6 @@ spec:
                       type: object
                   required:
                   - name
-                  - port
                   type: object
                   x-kubernetes-validations:
                   - fieldPath: .name
@@ -2311,6 +2541,15 @@ spec:
                     message: belongs on a route, which names the writes that may be
                       delivered late
                     rule: '!has(self.fallback) || !has(self.fallback.queue)'
+                  - message: needs exactly one of port and ports
+                    rule: has(self.port) != has(self.ports)
+                  - fieldPath: .localPort
+                    message: 'a localPort forwards to one port: write port, not ports'
+                    rule: '!has(self.ports) || !has(self.localPort)'
+                  - fieldPath: .loadBalancing
+                    message: 'Endpoints balances one port: write port, not ports'
+                    rule: '!has(self.ports) || !has(self.loadBalancing) || self.loadBalancing
+                      != ''Endpoints'''
                   - message: needs exactly one of service and host
                     rule: has(self.service) != has(self.host)
                 maxItems: 100
@@ -2323,12 +2562,12 @@ spec:
                   rule: self.all(a, !has(a.localPort) || self.exists_one(b, has(b.localPort)
                     && a.localPort == b.localPort))
                 - message: 'two dependencies have the same target: host and port'
-                  rule: self.all(a, !has(a.host) || self.exists_one(b, a.port == b.port
-                    && has(b.host) && a.host == b.host))
+                  rule: self.all(a, !has(a.host) || !has(a.port) || self.exists_one(b,
+                    has(b.port) && a.port == b.port && has(b.host) && a.host == b.host))
                 - message: 'two dependencies have the same target: service and port'
-                  rule: 'self.all(a, !has(a.service) || self.exists_one(b, a.port
-                    == b.port && has(b.service) && a.service.name == b.service.name
-                    && (has(a.service.__namespace__) ? has(b.service.__namespace__)
+                  rule: 'self.all(a, !has(a.service) || !has(a.port) || self.exists_one(b,
+                    has(b.port) && a.port == b.port && has(b.service) && a.service.name
+                    == b.service.name && (has(a.service.__namespace__) ? has(b.service.__namespace__)
                     && a.service.__namespace__ == b.service.__namespace__ : !has(b.service.__namespace__))))'
               mode:
                 description: |-
@@ -2462,7 +2701,8 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               dependencies:
-                description: Each dependency, over all pods.
+                description: Each dependency, over all pods. One of `allServices`
+                  appears once it has had traffic.
                 items:
                   description: DependencyStatus sums up one dependency over all pods.
                   properties:
@@ -2615,6 +2855,42 @@ spec:
                   The revision of the rendered policy that agents are given. Their metrics
                   and `/state` show the one that they run.
                 type: string
+              unprotected:
+                description: Up to 50 Services and addresses that the pods connect
+                  to with no rule.
+                items:
+                  description: UnprotectedTarget is something that pods connect to,
+                    and that no policy of theirs names.
+                  properties:
+                    address:
+                      description: The IP address, if no Service has it.
+                      type: string
+                    port:
+                      description: The port that was dialled.
+                      format: int32
+                      type: integer
+                    service:
+                      description: The Service that has the address, if one does.
+                      properties:
+                        name:
+                          description: The Service's name.
+                          maxLength: 63
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                          type: string
+                        namespace:
+                          description: 'The Service''s namespace. Default: the policy''s.'
+                          maxLength: 63
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                          type: string
+                      required:
+                      - name
+                      type: object
+                  required:
+                  - port
+                  type: object
+                maxItems: 50
+                type: array
+                x-kubernetes-list-type: atomic
             type: object
         required:
         - spec

@@ -41,6 +41,7 @@ func (l *leg) prepare(c *Call, to Destination, config *config) {
 	default:
 		l.Timeouts = r.Rules.Timeouts
 	}
+	l.InheritedIdle = l.Timeouts.StreamIdle == 0 // a policy that writes idle sets both
 	l.Idempotent, l.Read = r.idempotent(&c.Request), c.Request.read()
 	l.CallerDeadline, l.Hedge = c.Request.Deadline, r.hedge
 	l.LongPoll = r.Streaming || c.Request.Kind == Connection // the time to connect says nothing of the load

@@ -73,7 +73,7 @@ func TestAnAddressIsNotRefusedWhileAnyRouteHasAFallback(t *testing.T) {
 			d, refusals := countingRefusals(t, agentconfig.Dependency{
 				Name: "pay", Breaker: agentconfig.Breaker{Breaker: rule.Breaker{Disabled: true}}, Bulkhead: rule.Bulkhead{MaxConcurrent: 1},
 				Target: agentconfig.Target{Addresses: []netip.Addr{netip.MustParseAddr("10.96.0.9"), netip.MustParseAddr("fd00::9")}},
-				Routes: []agentconfig.Route{{Name: "charge", PathPrefix: "/charges", Rules: agentconfig.Rules{Fallback: fallback}}},
+				Routes: []agentconfig.Route{{Name: "charge", Match: agentconfig.Match{PathPrefix: "/charges"}, Rules: agentconfig.Rules{Fallback: fallback}}},
 			})
 
 			to := Destination{Dependency: d, Endpoint: upstream.Endpoint{Host: "10.96.0.9", Port: 80}, Captured: true}

@@ -34,7 +34,7 @@ func Await(ctx context.Context, client *cluster.Client, scope cluster.Scope, sub
 		if err != nil {
 			return err
 		}
-		wanted, err := render.Reissue(delivered, policy, time.Now())
+		wanted, err := render.Reissue(delivered, policy, render.Environment{Now: time.Now()})
 		pods = policy.Status.Pods
 		switch {
 		case err != nil || policy.Status.Revision != wanted.Policy.Revision || pods.Current != pods.Connected:
