@@ -1,6 +1,9 @@
 package agent
 
 import (
+	"runtime/debug"
+	"slices"
+
 	"github.com/breakwater-dev/breakwater/internal/agent/dependency"
 	"github.com/breakwater-dev/breakwater/internal/agent/routing"
 	"github.com/breakwater-dev/breakwater/internal/agentconfig"
@@ -9,25 +12,37 @@ import (
 // runningPolicy is a policy's part of the document that runs.
 type runningPolicy struct {
 	name, revision string
+	observe        bool
 	conflicts      []agentconfig.Conflict
-	dependencies   []*dependency.Dependency
+	// dependencies are the named ones, and then those of discovered that have had traffic.
+	dependencies []*dependency.Dependency
+	discovered   []agentconfig.Dependency
 }
 
-// identity is what an edit must leave alone for a dependency to keep its state.
-// What was learnt of one target says nothing of another.
-type identity struct{ policy, name, target string }
+// identity names a dependency in a pod. It keeps its state through an edit that leaves that
+// alone, if its target continues. What was learnt of one target says nothing of another.
+type identity struct{ policy, name string }
 
 // Apply runs a valid document in place of the last.
 func (a *Agent) Apply(doc agentconfig.Document) {
+	a.apply(agentconfig.Merge(doc.Policies))
+	if slices.ContainsFunc(doc.Policies, func(p agentconfig.Policy) bool { return len(p.Discovered) > manyDiscovered }) {
+		go debug.FreeOSMemory()
+	}
+}
+
+// manyDiscovered leave megabytes of garbage, which an idle agent would take minutes to give back.
+const manyDiscovered = 100
+
+func (a *Agent) apply(merged []agentconfig.Merged) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	defer a.notify()
-	merged := agentconfig.Merge(doc.Policies)
 	kept := a.closeDropped(merged)
 
 	var (
-		all     []*dependency.Dependency
-		targets []agentconfig.Target
+		named      []*dependency.Dependency
+		discovered []routing.Discovered
 	)
 	previous := map[string]string{}
 	for _, policy := range a.policies {
@@ -35,20 +50,10 @@ func (a *Agent) Apply(doc agentconfig.Document) {
 	}
 	a.policies = nil
 	for _, policy := range merged {
-		running := runningPolicy{name: policy.Name, revision: policy.Revision, conflicts: policy.Conflicts}
-		for _, spec := range policy.Dependencies {
-			d := kept[identity{policy.Name, spec.Name, spec.Target.String()}]
-			if d == nil {
-				d = dependency.New(a.env, policy.Name, spec, policy.Observe)
-			} else {
-				d.Configure(spec, policy.Observe)
-			}
-			running.dependencies = append(running.dependencies, d)
-			if spec.TLS == nil {
-				targets = append(targets, spec.Target)
-			}
-		}
-		a.policies, all = append(a.policies, running), append(all, running.dependencies...)
+		running := a.configure(policy, kept)
+		a.policies = append(a.policies, running)
+		named = append(named, running.dependencies[:len(policy.Dependencies)]...)
+		discovered = append(discovered, routing.Discovered{Specs: running.discovered, Wake: a.waker(running.name)})
 		if revision, known := previous[policy.Name]; !known || revision != policy.Revision {
 			a.log.Info("running a policy", "policy", policy.Name, "revision", policy.Revision, "observe", policy.Observe)
 		}
@@ -59,25 +64,44 @@ func (a *Agent) Apply(doc agentconfig.Document) {
 	}
 
 	// Routes come first, so that nothing arrives that has none.
-	a.router.Use(routing.NewTable(all, a.locals.assign(all)))
+	a.router.Use(routing.NewTable(named, a.locals.assign(named), discovered...))
 	a.locals.listen()
-	if a.capturer != nil {
-		a.capturer.SetTargets(targets)
+	a.captureTargets()
+}
+
+// configure starts the policy's named dependencies, and gives those that are kept their new rules.
+func (a *Agent) configure(policy agentconfig.Merged, kept map[identity]*dependency.Dependency) runningPolicy {
+	running := runningPolicy{
+		name: policy.Name, revision: policy.Revision, observe: policy.Observe, conflicts: policy.Conflicts, discovered: policy.Discovered,
 	}
+	for spec := range policy.All() {
+		d := kept[identity{policy.Name, spec.Name}]
+		switch {
+		case d != nil:
+			d.Configure(*spec, policy.Observe)
+		case len(running.dependencies) < len(policy.Dependencies):
+			d = dependency.New(a.env, policy.Name, *spec, policy.Observe)
+		default:
+			continue // discovered, and dormant
+		}
+		running.dependencies = append(running.dependencies, d)
+	}
+	return running
 }
 
 // closeDropped closes the dependencies that next lacks, and returns the others.
 func (a *Agent) closeDropped(next []agentconfig.Merged) map[identity]*dependency.Dependency {
-	kept := map[identity]*dependency.Dependency{}
+	wanted := map[identity]*agentconfig.Target{}
 	for _, policy := range next {
-		for _, spec := range policy.Dependencies {
-			kept[identity{policy.Name, spec.Name, spec.Target.String()}] = nil
+		for spec := range policy.All() {
+			wanted[identity{policy.Name, spec.Name}] = &spec.Target
 		}
 	}
+	kept := map[identity]*dependency.Dependency{}
 	for _, policy := range a.policies {
 		for _, d := range policy.dependencies {
-			id := identity{policy.name, d.Spec().Name, d.Spec().Target.String()}
-			if _, wanted := kept[id]; wanted {
+			id := identity{policy.name, d.Spec().Name}
+			if target := wanted[id]; target != nil && target.Continues(d.Spec().Target) {
 				kept[id] = d
 			} else {
 				d.Close()
@@ -85,6 +109,67 @@ func (a *Agent) closeDropped(next []agentconfig.Merged) map[identity]*dependency
 		}
 	}
 	return kept
+}
+
+// waker returns the routing.Discovered.Wake of a policy. Its table may be an old one,
+// so it goes by the document that runs now.
+func (a *Agent) waker(name string) func(*agentconfig.Dependency) *dependency.Dependency {
+	return func(asked *agentconfig.Dependency) *dependency.Dependency {
+		a.mu.Lock()
+		defer a.mu.Unlock()
+		i := slices.IndexFunc(a.policies, func(p runningPolicy) bool { return p.name == name })
+		if i < 0 {
+			return nil
+		}
+		return a.wake(&a.policies[i], asked)
+	}
+}
+
+func (a *Agent) wake(policy *runningPolicy, asked *agentconfig.Dependency) *dependency.Dependency {
+	same := func(spec *agentconfig.Dependency) bool {
+		return spec.Name == asked.Name && spec.Target.Continues(asked.Target)
+	}
+	for _, d := range policy.dependencies {
+		if same(d.Spec()) {
+			return d
+		}
+	}
+	for i := range policy.discovered {
+		if spec := &policy.discovered[i]; same(spec) {
+			d := dependency.New(a.env, policy.name, *spec, policy.observe)
+			policy.dependencies = append(policy.dependencies, d)
+			if spec.Target.Resolve != "" {
+				a.captureTargets() // which now follows its name closely
+			}
+			return d
+		}
+	}
+	return nil
+}
+
+// captureTargets tells capture of the targets, those that run before those that are dormant.
+func (a *Agent) captureTargets() {
+	if a.capturer == nil {
+		return
+	}
+	var targets, dormant []agentconfig.Target
+	for _, policy := range a.policies {
+		running := map[string]bool{}
+		for _, d := range policy.dependencies {
+			running[d.Spec().Name] = true
+			if d.Spec().TLS == nil {
+				targets = append(targets, d.Spec().Target)
+			}
+		}
+		for i := range policy.discovered {
+			if spec := &policy.discovered[i]; !running[spec.Name] {
+				target := spec.Target
+				target.Dormant = true
+				dormant = append(dormant, target)
+			}
+		}
+	}
+	a.capturer.SetTargets(slices.Concat(targets, dormant))
 }
 
 // Refuse records why the newest document does not run. Nil clears that.

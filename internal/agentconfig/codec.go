@@ -50,6 +50,13 @@ func (d Document) Encode() ([]byte, error) {
 			deps[j].Routes = deps[j].packedRoutes()
 		}
 		d.Policies[i].Dependencies = deps
+		if discovered := d.Policies[i].Discovered; len(discovered) > 0 {
+			packed, err := pack(discovered)
+			if err != nil {
+				return nil, err
+			}
+			d.Policies[i].Discovered, d.Policies[i].PackedDiscovered = nil, packed
+		}
 	}
 	return Marshal(d)
 }
@@ -64,14 +71,28 @@ func (d *Dependency) packedRoutes() []Route {
 	return routes
 }
 
-func (d Document) unpackRoutes() {
-	for _, policy := range d.Policies {
-		for _, dep := range policy.Dependencies {
-			for i := range dep.Routes {
-				if route := &dep.Routes[i]; route.SharesStatic {
-					route.Rules.Fallback.Static, route.SharesStatic = dep.Rules.Fallback.Static, false
-				}
+// unpack undoes what Encode did to save room.
+func (d Document) unpack() (err error) {
+	for i := range d.Policies {
+		policy := &d.Policies[i]
+		for dep := range policy.All() {
+			dep.unpackRoutes()
+		}
+		if policy.PackedDiscovered != nil {
+			policy.Discovered, err = unpack(policy.PackedDiscovered)
+			if err != nil {
+				return fmt.Errorf("policy %q: %w", policy.Name, err)
 			}
+			policy.PackedDiscovered = nil
+		}
+	}
+	return nil
+}
+
+func (d *Dependency) unpackRoutes() {
+	for i := range d.Routes {
+		if route := &d.Routes[i]; route.SharesStatic {
+			route.Rules.Fallback.Static, route.SharesStatic = d.Rules.Fallback.Static, false
 		}
 	}
 }
@@ -94,7 +115,9 @@ func Decode(r io.Reader) (Document, error) {
 		case errors.Is(err, io.EOF) && all.Version == 0:
 			return Document{}, errors.New("document is empty")
 		case errors.Is(err, io.EOF):
-			all.unpackRoutes()
+			if err := all.unpack(); err != nil {
+				return Document{}, err
+			}
 			return all, all.Validate()
 		case doc.Version > Version: // explains unknown fields better than err does
 			return Document{}, checkVersion(doc.Version)

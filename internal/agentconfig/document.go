@@ -7,10 +7,7 @@
 package agentconfig
 
 import (
-	"net"
-	"net/netip"
-	"strconv"
-	"strings"
+	"iter"
 	"time"
 
 	"github.com/breakwater-dev/breakwater/internal/rule"
@@ -45,6 +42,22 @@ type Policy struct {
 	// Discovered are the dependencies that allServices stands for. They give way to any that
 	// a policy names, and stay out of an agent's state until they have had traffic.
 	Discovered []Dependency `json:"discovered,omitempty"`
+	// PackedDiscovered stands for Discovered, only between Encode and Decode. To read it, pipe it
+	// through `base64 -d | gunzip`.
+	PackedDiscovered []byte `json:"packedDiscovered,omitempty"`
+}
+
+// All yields the named dependencies, and then the discovered ones.
+func (p *Policy) All() iter.Seq[*Dependency] {
+	return func(yield func(*Dependency) bool) {
+		for _, list := range [][]Dependency{p.Dependencies, p.Discovered} {
+			for i := range list {
+				if !yield(&list[i]) {
+					return
+				}
+			}
+		}
+	}
 }
 
 // Dependency is one target and the rules for calls to it.
@@ -74,44 +87,6 @@ type Dependency struct {
 	Rules  Rules   `json:"rules"`
 	Routes []Route `json:"routes,omitempty"`
 }
-
-// Target says which traffic belongs to a dependency and where it goes.
-type Target struct {
-	// Host is a lower-case DNS name with no final dot, "*.example.com" or an
-	// IP address. A Service has its fully qualified name.
-	Host string `json:"host"`
-	Port uint16 `json:"port"`
-	// MorePorts belong to the target as Port does.
-	MorePorts []uint16 `json:"morePorts,omitempty"`
-	// Range, if it is valid, holds the target's addresses. Host then spells it.
-	Range netip.Prefix `json:"range,omitzero"`
-	// Aliases are further names, in the same form, that callers use for Host.
-	Aliases []string `json:"aliases,omitempty"`
-	// Addresses belong to this target alone: a Service's ClusterIPs, or Host
-	// itself when it is an address.
-	Addresses []netip.Addr `json:"addresses,omitempty"`
-	// Resolve, unless empty, makes capture follow Host's DNS answers.
-	Resolve Resolve `json:"resolve,omitempty"`
-}
-
-// Resolve says whose the addresses are that a name resolves to.
-type Resolve string
-
-const (
-	// ResolveOwn addresses serve this target alone, as a headless Service's do.
-	ResolveOwn Resolve = "Own"
-	// ResolveShared addresses may serve other names too, so Host or SNI decides.
-	ResolveShared Resolve = "Shared"
-)
-
-// Wildcard reports whether the target stands for every name below a domain.
-func (t Target) Wildcard() bool { return strings.HasPrefix(t.Host, "*.") }
-
-// Ports returns Port and MorePorts.
-func (t Target) Ports() []uint16 { return append([]uint16{t.Port}, t.MorePorts...) }
-
-// String returns "host:port", which identifies the target.
-func (t Target) String() string { return net.JoinHostPort(t.Host, strconv.Itoa(int(t.Port))) }
 
 // TLS configures origination. Files are read again when they change.
 type TLS struct {

@@ -16,7 +16,7 @@ type Subject struct {
 
 // Subject returns the dependency's, as a part of the named policy.
 func (d *Dependency) Subject(policy string) Subject {
-	return Subject{Policy: policy, Dependency: d.Name, Target: d.Target.String()}
+	return Subject{Policy: policy, Dependency: d.Name, Target: d.Target.At(d.Target.Port)}
 }
 
 // Guidance is what the operator knows of a dependency beyond its rules. It is

@@ -35,7 +35,8 @@ func Compare(a, b Policy) int {
 
 // Merge settles what the policies of one pod both claim, and returns them in
 // order of precedence. A dependency that loses its target is dropped; one that
-// loses only its localPort keeps the rest. The argument is not changed.
+// loses only its localPort keeps the rest. A discovered one loses with no Conflict.
+// The argument is not changed.
 func Merge(policies []Policy) []Merged {
 	merged := make([]Merged, 0, len(policies))
 	owners := map[string]string{}
@@ -65,21 +66,34 @@ func Merge(policies []Policy) []Merged {
 		}
 		merged = append(merged, m)
 	}
+	dropShadowed(merged, owners)
 	return merged
 }
 
-// Claims lists every spelling of the target, since one policy may name a
-// Service and another its DNS name or its ClusterIP.
-func (t Target) Claims() []string {
-	hosts := append([]string{t.Host}, t.Aliases...)
-	for _, addr := range t.Addresses {
-		hosts = append(hosts, addr.String())
-	}
-	var claims []string
-	for _, port := range t.Ports() {
-		for _, host := range hosts {
-			claims = append(claims, "target "+Target{Host: host, Port: port}.String())
+// dropShadowed takes from each policy the discovered dependencies that give way: to any that
+// is named, wildcards and ranges too, and to those of an earlier policy. owners has the claims of the named.
+func dropShadowed(merged []Merged, owners map[string]string) {
+	var broad []Target
+	for _, policy := range merged {
+		for i := range policy.Dependencies {
+			if target := policy.Dependencies[i].Target; !target.Dialable() {
+				broad = append(broad, target)
+			}
 		}
 	}
-	return claims
+	discovered := map[string]bool{}
+	for i := range merged {
+		shadowed := func(dep Dependency) bool {
+			return discovered[dep.Target.String()] ||
+				slices.ContainsFunc(broad, func(t Target) bool { return t.covers(dep.Target) }) ||
+				len(owners) > 0 && slices.ContainsFunc(dep.Target.Claims(), func(claim string) bool { return owners[claim] != "" })
+		}
+		policy := &merged[i]
+		if slices.ContainsFunc(policy.Discovered, shadowed) {
+			policy.Discovered = slices.DeleteFunc(slices.Clone(policy.Discovered), shadowed)
+		}
+		for j := range policy.Discovered {
+			discovered[policy.Discovered[j].Target.String()] = true
+		}
+	}
 }

@@ -95,7 +95,7 @@ func (d *Dependency) validateQueue() error {
 	}
 	broker := store.Broker
 	return errors.Join(append(errs,
-		rule.Require(!d.Target.Wildcard(), "fallback.queue: a wildcard host has no address to deliver to"),
+		rule.Require(d.Target.Dialable(), "fallback.queue: a range or a wildcard host has no address to deliver to"),
 		rule.Require(broker.URL != "" && broker.Stream != "", "fallback.queue: needs a url and a stream"),
 		rule.Require((broker.CertFile == "") == (broker.KeyFile == ""), "fallback.queue: certFile and keyFile go together"),
 		rule.Require(store.MaxBytes > 0 && store.MaxAge > 0 && store.PerSecond > 0, "fallback.queue: maxBytes, maxAge and perSecond must be positive"))...)

@@ -33,7 +33,7 @@ func (d Document) Validate() error {
 
 func (p Policy) validate() error {
 	seen := map[string]bool{}
-	for _, dep := range slices.Concat(p.Dependencies, p.Discovered) {
+	for dep := range p.All() {
 		if dep.Name == "" || seen[dep.Name] {
 			return fmt.Errorf("dependency name %q is empty or repeated", dep.Name)
 		}
@@ -49,6 +49,8 @@ func (d Dependency) validate() error {
 	errs := []error{
 		d.Target.validate("target"),
 		rule.Require(d.LocalPort == 0 || !d.Target.Wildcard(), "localPort: a wildcard host has no address to forward to"),
+		rule.Require(d.LocalPort == 0 && !d.Balanced || len(d.Target.MorePorts) == 0 && !d.Target.Range.IsValid(),
+			"target: localPort and balanced need one host and one port"),
 		rule.Require(d.TLS == nil || d.LocalPort != 0, "tls: needs a localPort"),
 		rule.Require(d.TLS == nil || (d.TLS.CertFile == "") == (d.TLS.KeyFile == ""), "tls: certFile and keyFile go together"),
 		d.Override.validate(),
@@ -95,7 +97,7 @@ func (r Rules) validate() error {
 	}
 	if failover := r.Fallback.Failover; failover != nil {
 		errs = append(errs, failover.validate("fallback.failover"),
-			rule.Require(!failover.Wildcard(), "fallback.failover: a wildcard host has no address to forward to"))
+			rule.Require(failover.Dialable(), "fallback.failover: a range or a wildcard host has no address to forward to"))
 	}
 	if static := r.Fallback.Static; static != nil {
 		errs = append(errs, rule.Require(static.Status >= 200 && static.Status <= 599, "fallback.static.status: must be from 200 to 599"))
@@ -108,7 +110,11 @@ func (r Rules) validate() error {
 }
 
 func (t Target) validate(field string) error {
-	return rule.Require(t.Host != "" && t.Host == strings.ToLower(t.Host) && (httpguts.ValidHostHeader(t.Host) || t.Range.IsValid()) && t.Port != 0,
+	validHost := httpguts.ValidHostHeader(t.Host)
+	if t.Range.IsValid() {
+		validHost = t.Host == t.Range.Masked().String()
+	}
+	return rule.Require(t.Host != "" && t.Host == strings.ToLower(t.Host) && validHost && !slices.Contains(t.Ports(), 0),
 		field+": needs a lower-case host and a port")
 }
 

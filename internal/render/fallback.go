@@ -22,6 +22,9 @@ var framingHeaders = []string{"Connection", "Content-Length", "Keep-Alive", "Pro
 func (r *renderer) applyFallback(fallback *agentconfig.Fallback, layer v1alpha1.Fallback, primary agentconfig.Target, at *field.Path) {
 	if layer.Failover != nil {
 		target := r.target(layer.Failover.Destination, cmp.Or(layer.Failover.Port, int32(primary.Port)), at.Child("failover"))
+		if layer.Failover.Port == 0 {
+			target.MorePorts = primary.MorePorts // each call keeps its port
+		}
 		if target.Range.IsValid() {
 			r.invalid(at.Child("failover", "host"), target.Host, "a range has no one address to fail over to")
 		}

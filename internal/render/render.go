@@ -178,6 +178,9 @@ func seal(policy *agentconfig.Policy) error {
 		return err
 	}
 	data, err := doc.Encode()
+	if errors.Is(err, agentconfig.ErrTooManyDiscovered) {
+		return errTooLarge
+	}
 	if err != nil {
 		return err
 	}

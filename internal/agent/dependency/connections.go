@@ -165,7 +165,7 @@ func (to Destination) TryConnect(ctx context.Context, connect Connector) bool {
 		return false
 	}
 	if breakers != nil {
-		breakers.Reachable(to.Endpoint.Host)
+		breakers.Reachable(to.address(to.Endpoint))
 	}
 	return true
 }

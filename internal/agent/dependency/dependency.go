@@ -14,6 +14,7 @@ import (
 
 	"github.com/breakwater-dev/breakwater/internal/agent/balance"
 	"github.com/breakwater-dev/breakwater/internal/agent/cache"
+	"github.com/breakwater-dev/breakwater/internal/agent/match"
 	"github.com/breakwater-dev/breakwater/internal/agent/observe"
 	"github.com/breakwater-dev/breakwater/internal/agent/outbox"
 	"github.com/breakwater-dev/breakwater/internal/agent/upstream"
@@ -30,8 +31,10 @@ import (
 type Dependency struct {
 	env          *Environment
 	policy, name string // empty where no policy names the traffic
-	log          *slog.Logger
-	logLimit     *rate.Limiter // for what happens per call
+	// onlyPort is the port of a dependency that began with just one, and else zero.
+	onlyPort uint16
+	log      *slog.Logger
+	logLimit *rate.Limiter // for what happens per call
 	// transitionLogLimit is generous, since only many operations or connections together reach it.
 	transitionLogLimit *rate.Limiter
 	lifetime           context.Context
@@ -60,6 +63,7 @@ type config struct {
 	endpoint upstream.Endpoint
 	base     *route
 	routes   []*route
+	matcher  match.Routes
 	caches   bool
 	balancer *balance.Balancer // nil unless the spec is Balanced
 	outbox   *outbox.Outbox    // nil unless a route has a queue
@@ -75,6 +79,9 @@ func New(env *Environment, policy string, spec agentconfig.Dependency, observe b
 		logLimit:           rate.NewLimiter(1, 10),
 		awaited:            map[upstream.Endpoint]*refusal{},
 		transitionLogLimit: rate.NewLimiter(5, 100),
+	}
+	if len(spec.Target.MorePorts) == 0 {
+		d.onlyPort = spec.Target.Port
 	}
 	d.lifetime, d.end = context.WithCancel(env.Lifetime)
 	d.executor = executor.New(executor.DefaultLimits())
@@ -108,6 +115,15 @@ func (d *Dependency) Enforced() bool { return d.config.Load().base.mode == execu
 // Target returns where calls go when the caller named no address.
 func (d *Dependency) Target() upstream.Endpoint { return d.config.Load().endpoint }
 
+// address returns the name under which breakers count the dials to an endpoint. It leaves
+// out a port that goes without saying, and goes on doing so if others are added.
+func (d *Dependency) address(to upstream.Endpoint) string {
+	if to.Port == d.onlyPort || !d.Named() {
+		return to.Host
+	}
+	return to.String()
+}
+
 // Configure changes the rules, and keeps breaker state, counts, places and the
 // cache. Calls under way finish by the rules that they began with.
 func (d *Dependency) Configure(spec agentconfig.Dependency, observe bool) {
@@ -120,6 +136,7 @@ func (d *Dependency) Configure(spec agentconfig.Dependency, observe bool) {
 func (d *Dependency) configure(spec agentconfig.Dependency, observed bool) {
 	old, now := d.config.Load(), time.Now()
 	c := &config{spec: spec, observe: observed, endpoint: Endpoint(spec.Target, spec.TLS, old.endpoint)}
+	c.matcher = match.NewRoutes(spec.Routes)
 	c.failovers = d.configureFailovers(c, old)
 	d.configureGuidance(c, old)
 	c.outbox = d.configureOutbox(c, old)

@@ -33,26 +33,38 @@ func (d *Dependency) configureFailovers(c, old *config) map[string]*Dependency {
 			spec.Routes = append(spec.Routes, r)
 		}
 	}
-	failovers := map[string]*Dependency{}
+	failovers, earlier := map[string]*Dependency{}, maps.Clone(old.failovers)
 	for target, spec := range specs {
-		failovers[target] = old.failovers[target]
+		failovers[target] = takeContinued(earlier, spec.Target)
+	}
+	// Closing comes first, since it removes metrics by a name that a new one may take.
+	for _, dropped := range earlier {
+		dropped.Close()
+	}
+	for target, spec := range specs {
 		if failovers[target] == nil {
 			failovers[target] = New(d.env, d.policy, *spec, false)
 		} else {
 			failovers[target].Configure(*spec, false)
 		}
 	}
-	for target, failover := range old.failovers {
-		if failovers[target] == nil {
-			failover.Close()
+	return failovers
+}
+
+// takeContinued removes and returns the failover that target continues, or nil.
+func takeContinued(failovers map[string]*Dependency, target agentconfig.Target) *Dependency {
+	for key, failover := range failovers {
+		if target.Continues(failover.Spec().Target) {
+			delete(failovers, key)
+			return failover
 		}
 	}
-	return failovers
+	return nil
 }
 
 func failoverSpec(spec agentconfig.Dependency, target agentconfig.Target) *agentconfig.Dependency {
 	spec.SharedConnections = spec.SharedConnections || spec.Balanced
-	spec.Name += "/" + target.String()
+	spec.Name += "/" + target.At(target.Port)
 	spec.Target, spec.Override, spec.Routes, spec.Rules.Fallback = target, nil, nil, agentconfig.Fallback{}
 	// A fault must be able to test the failover, and the operator knows nothing of it.
 	spec.Rules.Fault, spec.Balanced, spec.Breaker.FleetQuorumPercent = rule.Fault{}, false, 0
@@ -74,11 +86,16 @@ func (c *Call) failOver() (*leg, *outcome.Error) {
 	c.answer.setAside()
 	failover := c.primary.route.failover
 	to := Destination{Dependency: failover, Endpoint: failover.Target()}
+	if port := c.primary.to.Endpoint.Port; failover.Spec().Target.HasPort(port) {
+		to.Endpoint.Port = port
+	}
 	if to.Endpoint.TLS == nil {
 		to.Endpoint.Authority = authority(to.Endpoint.Host, to.Endpoint.Port, 80)
 	}
 	l := new(leg)
 	l.prepare(c, to, failover.config.Load())
+	// The failover has only some of the routes, and so may lack the owner's.
+	l.Idempotent = l.Idempotent && !c.primary.to.config.Load().matcher.Unrepeatable(c.Request.matched())
 	return l, l.run()
 }
 

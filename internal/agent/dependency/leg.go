@@ -32,7 +32,7 @@ func (l *leg) prepare(c *Call, to Destination, config *config) {
 	r := config.match(&c.Request)
 	l.call, l.to, l.route = c, to, r
 	l.Mode, l.Retry = r.mode, &r.Rules.Retry.Retry
-	l.Breakers, l.Subject = r.breakers, to.subject(r, &c.Request, to.Endpoint.Host)
+	l.Breakers, l.Subject = r.breakers, to.subject(r, &c.Request, to.address(to.Endpoint))
 	switch {
 	case c.Request.Kind == Connection:
 		l.Timeouts = config.spec.ConnectionTimeouts
@@ -42,7 +42,7 @@ func (l *leg) prepare(c *Call, to Destination, config *config) {
 		l.Timeouts = r.Rules.Timeouts
 	}
 	l.InheritedIdle = l.Timeouts.StreamIdle == 0 // a policy that writes idle sets both
-	l.Idempotent, l.Read = r.idempotent(&c.Request), c.Request.read()
+	l.Idempotent, l.Read = config.matcher.Idempotent(&r.Route, c.Request.matched()), c.Request.read()
 	l.CallerDeadline, l.Hedge = c.Request.Deadline, r.hedge
 	l.LongPoll = r.Streaming || c.Request.Kind == Connection // the time to connect says nothing of the load
 	l.shared = config.shares() && l.Enforced() && !c.Request.Private

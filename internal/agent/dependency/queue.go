@@ -99,7 +99,7 @@ func (c *Call) store(box *outbox.Outbox, sentToFailover bool) (receipt, outbox.S
 	}
 
 	write := queue.Write{
-		ID: rand.Text(), Route: l.route.Name, Target: l.to.Spec().Target.String(), HTTP2: request.HTTP2,
+		ID: rand.Text(), Route: l.route.Name, Target: l.to.Spec().Target.At(l.to.Endpoint.Port), HTTP2: request.HTTP2,
 		Method: request.Method, Host: request.Host, Path: request.Target,
 		Fields: fields.Stored, Omitted: fields.Dropped,
 	}

@@ -45,7 +45,7 @@ func (d recipient) Capacity() (deliveries int, suspended bool) {
 	if !d.Enforced() {
 		return 0, true
 	}
-	switch d.config.Load().admittingWrites() {
+	switch d.admittingWrites() {
 	case breaker.Open:
 		return 0, false
 	case breaker.HalfOpen:
@@ -57,11 +57,15 @@ func (d recipient) Capacity() (deliveries int, suspended bool) {
 
 // admittingWrites returns how the breakers treat the routes that have a queue: Open if
 // they admit none, Closed if they admit all freely, and otherwise HalfOpen.
-func (c *config) admittingWrites() breaker.State {
+func (d recipient) admittingWrites() breaker.State {
+	c := d.config.Load()
 	best, worst := breaker.Open, breaker.Closed
 	for _, r := range c.routes {
-		if r.fallbacks.Queue {
-			state := r.breakers.Admitting(r.operation, c.endpoint.Host)
+		if !r.fallbacks.Queue {
+			continue
+		}
+		for _, port := range c.spec.Target.Ports() {
+			state := r.breakers.Admitting(r.operation, d.address(upstream.Endpoint{Host: c.endpoint.Host, Port: port}))
 			best, worst = min(best, state), max(worst, state)
 		}
 	}
@@ -88,14 +92,15 @@ func (d recipient) PerSecond() float64 { return cmp.Or(d.Spec().RateLimit.PerSec
 // it now. It has one attempt, since the queue does the repeating, and no fallback.
 func (d recipient) Deliver(ctx context.Context, write *queue.Write, repeated bool) outbox.Verdict {
 	config := d.config.Load()
-	if target := config.spec.Target.String(); write.Target != "" && write.Target != target {
-		return outbox.Verdict{Outcome: outbox.Refused, Reason: fmt.Sprintf("it was meant for %s, and the dependency is %s", write.Target, target)}
+	endpoint, ok := config.endpointFor(write)
+	if !ok {
+		return outbox.Verdict{Outcome: outbox.Refused, Reason: fmt.Sprintf("it was meant for %s, and the dependency is %s", write.Target, config.spec.Target)}
 	}
 	c := &Call{ctx: ctx, Request: Request{Method: write.Method, Host: write.Host, Target: write.Path, Fields: write.Fields, HasBody: len(write.Body) > 0}}
-	x := &delivery{write: write, host: config.hostFor(write), repeated: repeated}
+	x := &delivery{write: write, host: config.hostFor(write, endpoint.Port), repeated: repeated}
 	c.exchange = x
 	l := &c.primary
-	l.prepare(c, Destination{Dependency: d.Dependency, Endpoint: config.endpoint}, config)
+	l.prepare(c, Destination{Dependency: d.Dependency, Endpoint: endpoint}, config)
 	if !l.Enforced() { // its route is bypassed
 		return outbox.Verdict{Outcome: outbox.Rejected}
 	}
@@ -120,15 +125,25 @@ func (d recipient) Deliver(ctx context.Context, write *queue.Write, repeated boo
 	return verdict(c.answer.Response.Status, result, write.Omitted)
 }
 
+// endpointFor returns the port that the write was meant for, unless the dependency no longer has it.
+func (c *config) endpointFor(write *queue.Write) (endpoint upstream.Endpoint, ok bool) {
+	endpoint = c.endpoint
+	if write.Target == "" {
+		return endpoint, true
+	}
+	endpoint.Port, ok = c.spec.Target.PortOf(write.Target)
+	return endpoint, ok
+}
+
 // hostFor returns the Host that the write had or would have been given. Where an
 // address serves other names too, the Host is always the dependency's.
-func (c *config) hostFor(write *queue.Write) string {
+func (c *config) hostFor(write *queue.Write, port uint16) string {
 	target, secure := c.spec.Target, c.spec.TLS
 	switch {
 	case c.endpoint.Authority != "":
 		return c.endpoint.Authority
 	case write.Host == "", secure == nil && target.Resolve == agentconfig.ResolveShared:
-		return authority(target.Host, target.Port, 80)
+		return authority(target.Host, port, 80)
 	}
 	return write.Host
 }

@@ -32,7 +32,7 @@ const (
 // No call reaches a breaker then, so it is reported as an open one.
 type refusal struct {
 	status breaker.Status
-	// only says that the dependency has this address and no other.
+	// only says that the dependency has this address and port, and no other.
 	only bool
 }
 
@@ -53,7 +53,7 @@ func (l *leg) awaitRecovery() {
 		port = d.refusablePort(to.Endpoint)
 	}
 	captured := refusable && to.Captured
-	if port == 0 && !captured && (!l.Enforced() || !l.Breakers.Unreachable(to.Endpoint.Host)) || !d.beginAwaiting(to.Endpoint) {
+	if port == 0 && !captured && (!l.Enforced() || !l.Breakers.Unreachable(d.address(to.Endpoint))) || !d.beginAwaiting(to.Endpoint) {
 		return
 	}
 
@@ -67,7 +67,8 @@ func (l *leg) awaitRecovery() {
 		addr, err := netip.ParseAddr(to.Endpoint.Host)
 		if err == nil && captured {
 			if addrs := d.addresses(); connection || len(addrs) > 1 {
-				allow = d.report(to.Endpoint, isOnly(addr, addrs), d.env.Refuse(netip.AddrPortFrom(addr, to.Endpoint.Port)))
+				only := isOnly(addr, addrs) && len(d.Spec().Target.MorePorts) == 0
+				allow = d.report(to.Endpoint, only, d.env.Refuse(netip.AddrPortFrom(addr, to.Endpoint.Port)))
 				until := time.Now().Add(refuseAtMost)
 				refusing = func() bool { return time.Now().Before(until) }
 			}
@@ -121,7 +122,7 @@ func isOnly(addr netip.Addr, addrs []netip.Addr) bool {
 // report shows a refusal, which release ends, in status and the log. allow ends both.
 func (d *Dependency) report(to upstream.Endpoint, only bool, release func()) (allow func()) {
 	r := &refusal{
-		status: breaker.Status{Key: breaker.Key{Address: to.Host}, State: breaker.Open, Reason: "it accepts no connections", Since: time.Now()},
+		status: breaker.Status{Key: breaker.Key{Address: d.address(to)}, State: breaker.Open, Reason: "it accepts no connections", Since: time.Now()},
 		only:   only,
 	}
 	d.mu.Lock()
@@ -171,7 +172,7 @@ func (d *Dependency) addresses() []netip.Addr {
 // are not calls, so their failures count against nothing.
 func (d *Dependency) redial(to upstream.Endpoint, timeout time.Duration, refusing func() bool) {
 	timeout = cmp.Or(timeout, rule.DefaultConnectTimeout)
-	unreachable := func(set *breaker.Set) bool { return set.Unreachable(to.Host) }
+	unreachable := func(set *breaker.Set) bool { return set.Unreachable(d.address(to)) }
 	for began := time.Now(); ; {
 		refused := refusing() && d.config.Load().mayRefuse()
 		if !refused && (!d.Enforced() || !slices.ContainsFunc(d.breakerSets(), unreachable)) {
@@ -189,7 +190,7 @@ func (d *Dependency) redial(to upstream.Endpoint, timeout time.Duration, refusin
 		if conn, err := d.env.Dialer.Dial(d.lifetime, time.Now().Add(timeout), to, ""); err == nil {
 			conn.Close()
 			for _, set := range d.breakerSets() {
-				set.Reachable(to.Host)
+				set.Reachable(d.address(to))
 			}
 			return
 		}

@@ -65,7 +65,7 @@ func newRoute(spec agentconfig.Route, of *agentconfig.Dependency) *route {
 // inherit keeps what an earlier revision of the route has counted and learnt.
 func (r *route) inherit(earlier *route) {
 	r.counters = earlier.counters
-	if r.PathPrefix == earlier.PathPrefix {
+	if r.PathPrefix == earlier.PathPrefix && r.Path == earlier.Path {
 		r.operation = earlier.operation
 	}
 	if r.Rules.Hedge == earlier.Rules.Hedge {
@@ -76,7 +76,7 @@ func (r *route) inherit(earlier *route) {
 // match returns the first route that takes the request.
 func (c *config) match(request *Request) *route {
 	if request.Kind != Connection {
-		if i := match.Route(c.spec.Routes, request.Method, request.Target); i >= 0 {
+		if i := c.matcher.Find(request.matched()); i >= 0 {
 			return c.routes[i]
 		}
 	}
@@ -86,10 +86,12 @@ func (c *config) match(request *Request) *route {
 func (r *route) fallsBack() bool { return r.fallbacks != executor.Fallbacks{} }
 
 // isGRPCMethod reports whether the route is for just that method, and so is its operation.
-func (r *route) isGRPCMethod(path string) bool { return r.operation != nil && r.PathPrefix == path }
+func (r *route) isGRPCMethod(path string) bool {
+	return r.operation != nil && cmp.Or(r.Path, r.PathPrefix) == path
+}
 
-func (r *route) idempotent(request *Request) bool {
-	return match.Idempotent(&r.Route, request.Method, request.Fields)
+func (r *Request) matched() match.Request {
+	return match.Request{Method: r.Method, Target: r.Target, Fields: r.Fields}
 }
 
 func (r *Request) read() bool { return r.Method == http.MethodGet || r.Method == http.MethodHead }

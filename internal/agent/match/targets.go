@@ -1,7 +1,9 @@
 package match
 
 import (
+	"cmp"
 	"net/netip"
+	"slices"
 	"strings"
 
 	"github.com/breakwater-dev/breakwater/internal/agentconfig"
@@ -14,42 +16,67 @@ type hostPort struct {
 
 // Targets finds dependencies, of type D, by name and by address.
 type Targets[D any] struct {
-	// names holds wildcards as ".example.com", and addresses as text too.
+	// names holds wildcards as ".example.com".
 	names     map[hostPort]*D
 	addresses map[netip.AddrPort]*D
+	// ranges has the narrowest first.
+	ranges []addressRange[D]
+}
+
+type addressRange[D any] struct {
+	target     *agentconfig.Target
+	dependency *D
 }
 
 // NewTargets indexes dependencies whose targets do not conflict.
 func NewTargets[D any](dependencies []*D, specOf func(*D) *agentconfig.Dependency) Targets[D] {
 	t := Targets[D]{names: map[hostPort]*D{}, addresses: map[netip.AddrPort]*D{}}
 	for _, d := range dependencies {
-		spec := specOf(d)
-		if spec.TLS != nil {
-			continue // served on its localPort alone
-		}
-		target := spec.Target
-		for _, name := range append([]string{target.Host}, target.Aliases...) {
-			t.names[hostPort{strings.TrimPrefix(name, "*"), target.Port}] = d
-		}
-		for _, addr := range target.Addresses {
-			t.names[hostPort{addr.String(), target.Port}] = d
-			t.addresses[netip.AddrPortFrom(addr, target.Port)] = d
+		switch spec := specOf(d); {
+		case spec.TLS != nil: // served on its localPort alone
+		case spec.Target.Range.IsValid():
+			t.ranges = append(t.ranges, addressRange[D]{&spec.Target, d})
+		default:
+			t.add(&spec.Target, d)
 		}
 	}
+	slices.SortStableFunc(t.ranges, func(a, b addressRange[D]) int { return cmp.Compare(b.target.Range.Bits(), a.target.Range.Bits()) })
 	return t
+}
+
+func (t *Targets[D]) add(target *agentconfig.Target, d *D) {
+	for _, port := range target.Ports() {
+		for _, name := range append([]string{target.Host}, target.Aliases...) {
+			t.names[hostPort{strings.TrimPrefix(name, "*"), port}] = d
+		}
+		for _, addr := range target.Addresses {
+			t.addresses[netip.AddrPortFrom(addr, port)] = d
+		}
+	}
 }
 
 // At returns the dependency that has an address to itself, or nil.
 func (t *Targets[D]) At(address netip.AddrPort) *D { return t.addresses[address] }
 
-// Named returns the dependency that answers to a host, however it is spelled,
-// or nil. An exact name beats a wildcard, and a longer wildcard a shorter one.
+// Around returns the dependency with the narrowest range that holds an address, or nil.
+func (t *Targets[D]) Around(address netip.AddrPort) *D {
+	for _, r := range t.ranges {
+		if r.target.HasPort(address.Port()) && r.target.Range.Contains(address.Addr()) {
+			return r.dependency
+		}
+	}
+	return nil
+}
+
+// Named returns the dependency that answers to a host, however it is spelled, or nil. An
+// exact name beats a wildcard, a longer wildcard a shorter one, and an address a range.
 func (t *Targets[D]) Named(host string, port uint16) *D {
 	if d := t.names[hostPort{host, port}]; d != nil {
 		return d
 	}
 	if addr, err := netip.ParseAddr(host); err == nil {
-		return t.At(netip.AddrPortFrom(addr.Unmap(), port))
+		address := netip.AddrPortFrom(addr.Unmap(), port)
+		return cmp.Or(t.At(address), t.Around(address))
 	}
 	name := strings.TrimSuffix(strings.ToLower(host), ".")
 	for name != "" {

@@ -1,9 +1,9 @@
 package routing
 
 import (
+	"cmp"
 	"errors"
 	"net/netip"
-	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -77,18 +77,41 @@ func (e *Entry) Proxied() bool { return e.kind == viaProxy }
 
 // Shared reports whether the address may serve several names, so that a Host
 // or SNI changes what Route returns.
-func (e *Entry) Shared() bool { return e.kind == viaCapture && e.owner(e.router.table.Load()) == nil }
+func (e *Entry) Shared() bool {
+	if e.kind != viaCapture {
+		return false
+	}
+	_, shared := e.owner(e.router.table.Load())
+	return shared
+}
 
-// owner returns the dependency that has a captured address to itself, or nil.
-func (e *Entry) owner(table *Table) *dependency.Dependency {
-	if d := table.targets.At(e.address); d != nil {
-		return d
+// owner returns the dependency of a captured address, or nil. If the address is shared, that
+// is only the one for calls that name no other. What a policy names exactly comes first, then a
+// range, and last what was discovered.
+func (e *Entry) owner(table *Table) (owner *slot, shared bool) {
+	exact := table.targets.At(e.address)
+	if exact.named() {
+		return exact, false
 	}
-	own := slices.IndexFunc(e.resolved, func(t agentconfig.Target) bool { return t.Resolve == agentconfig.ResolveOwn })
-	if own < 0 {
-		return nil
+	var namedSharer, discovered, discoveredSharer *slot
+	for i := range e.resolved {
+		s := table.targets.Named(e.resolved[i].Host, e.dialled.Port)
+		switch own := e.resolved[i].Resolve == agentconfig.ResolveOwn; {
+		case own && s.named():
+			return s, false
+		case own:
+			discovered = cmp.Or(discovered, s)
+		case s.named():
+			namedSharer = cmp.Or(namedSharer, s)
+		default:
+			discoveredSharer = cmp.Or(discoveredSharer, s)
+		}
 	}
-	return table.targets.Named(e.resolved[own].Host, e.dialled.Port)
+	if namedSharer != nil {
+		return namedSharer, true
+	}
+	owner = cmp.Or(table.targets.Around(e.address), exact, discovered)
+	return cmp.Or(owner, discoveredSharer), owner == nil
 }
 
 // Route returns where a call goes. authority is its Host or SNI, or "" if it has
@@ -102,17 +125,14 @@ func (e *Entry) Route(authority string) (dependency.Destination, error) {
 		if err != nil {
 			return e.Unnamed(to), err
 		}
-		to.Dependency, to.Endpoint = table.targets.Named(host, port), upstream.Endpoint{Host: host, Port: port}
+		to.Dependency, to.Endpoint = table.targets.Named(host, port).dependency(), upstream.Endpoint{Host: host, Port: port}
 	case viaLocalPort:
 		local := table.locals[e.dialled.Port]
 		to.Dependency, to.Endpoint = local.Dependency, local.Endpoint
 	case viaTunnel:
-		to.Dependency = table.targets.Named(e.dialled.Host, e.dialled.Port)
+		to.Dependency = table.targets.Named(e.dialled.Host, e.dialled.Port).dependency()
 	case viaCapture:
-		to.Captured, to.Dependency = true, e.owner(table)
-		if to.Dependency == nil {
-			to.Dependency = e.sharer(table, authority)
-		}
+		to.Captured, to.Dependency = true, e.captured(table, authority).dependency()
 	}
 	if to.Dependency == nil {
 		to.Dependency, to.Endpoint.Relayed = e.router.unnamed, e.kind == viaProxy || e.kind == viaTunnel
@@ -129,17 +149,18 @@ func (e *Entry) RouteRequest(authority string) (dependency.Destination, error) {
 	return to, err
 }
 
-// sharer picks among the names of a shared address. The port is the one that
+// captured picks among the names of a shared address. The port is the one that
 // was dialled, whatever authority says.
-func (e *Entry) sharer(table *Table, authority string) *dependency.Dependency {
-	host, _, err := splitAuthority(authority, e.dialled.Port)
-	switch {
-	case err == nil && host != e.dialled.Host:
-		return table.targets.Named(host, e.dialled.Port)
-	case len(e.resolved) > 0:
-		return table.targets.Named(e.resolved[0].Host, e.dialled.Port)
+func (e *Entry) captured(table *Table, authority string) *slot {
+	owner, shared := e.owner(table)
+	if !shared {
+		return owner
 	}
-	return nil
+	host, _, err := splitAuthority(authority, e.dialled.Port)
+	if err != nil || host == e.dialled.Host {
+		return owner
+	}
+	return cmp.Or(table.targets.Named(host, e.dialled.Port), table.targets.Around(e.address), table.targets.At(e.address))
 }
 
 // Unnamed returns to as it would be if no policy named it.

@@ -2,9 +2,12 @@
 package routing
 
 import (
+	"sync/atomic"
+
 	"github.com/breakwater-dev/breakwater/internal/agent/dependency"
 	"github.com/breakwater-dev/breakwater/internal/agent/match"
 	"github.com/breakwater-dev/breakwater/internal/agent/upstream"
+	"github.com/breakwater-dev/breakwater/internal/agentconfig"
 )
 
 // Local is what a localPort forwards to.
@@ -14,13 +17,56 @@ type Local struct {
 	Endpoint   upstream.Endpoint
 }
 
-// Table is one revision of an agent's targets. It never changes.
+// Discovered are a policy's discovered dependencies. Each is only its rules until its first call.
+type Discovered struct {
+	Specs []agentconfig.Dependency
+	// Wake returns the running dependency for one of Specs, or nil if a later document has
+	// dropped it. It may be called more than once.
+	Wake func(*agentconfig.Dependency) *dependency.Dependency
+}
+
+// Table is one revision of an agent's targets. It is safe for concurrent use.
 type Table struct {
-	targets match.Targets[dependency.Dependency]
+	targets match.Targets[slot]
 	locals  map[uint16]Local
 }
 
+// slot is a dependency's place in a table.
+type slot struct {
+	spec    *agentconfig.Dependency
+	running atomic.Pointer[dependency.Dependency]
+	// wake is nil for a dependency that a policy names.
+	wake func(*agentconfig.Dependency) *dependency.Dependency
+}
+
 // NewTable indexes dependencies whose targets do not conflict.
-func NewTable(dependencies []*dependency.Dependency, locals map[uint16]Local) *Table {
-	return &Table{targets: match.NewTargets(dependencies, (*dependency.Dependency).Spec), locals: locals}
+func NewTable(named []*dependency.Dependency, locals map[uint16]Local, discovered ...Discovered) *Table {
+	var slots []*slot
+	for _, d := range named {
+		s := &slot{spec: d.Spec()}
+		s.running.Store(d)
+		slots = append(slots, s)
+	}
+	for _, policy := range discovered {
+		for i := range policy.Specs {
+			slots = append(slots, &slot{spec: &policy.Specs[i], wake: policy.Wake})
+		}
+	}
+	return &Table{targets: match.NewTargets(slots, func(s *slot) *agentconfig.Dependency { return s.spec }), locals: locals}
+}
+
+// named reports whether there is a slot, and a policy names its dependency.
+func (s *slot) named() bool { return s != nil && s.wake == nil }
+
+// dependency wakes the slot's if need be. The slot and the result may be nil.
+func (s *slot) dependency() *dependency.Dependency {
+	if s == nil {
+		return nil
+	}
+	d := s.running.Load()
+	if d == nil {
+		d = s.wake(s.spec)
+		s.running.Store(d)
+	}
+	return d
 }

@@ -79,12 +79,13 @@ func (c *Caller) Explain(call Call) Explanation {
 	var route *agentconfig.Route
 	if kind != connection {
 		route = &agentconfig.Route{Rules: spec.Rules}
-		if i := match.Route(spec.Routes, call.Method, call.URL.RequestURI()); i >= 0 {
+		routes, request := match.NewRoutes(spec.Routes), match.Request{Method: call.Method, Target: call.URL.RequestURI(), Fields: call.fields}
+		if i := routes.Find(request); i >= 0 {
 			route = &spec.Routes[i]
 			e.Match.Route, e.Match.RouteMatch = route.Name, display.Match(*route)
 		}
 		e.Match.Override = cmp.Or(route.Override, spec.Override)
-		e.Match.Repeatable = match.Idempotent(route, call.Method, call.fields)
+		e.Match.Repeatable = routes.Idempotent(route, request)
 	}
 	if slices.Contains(invalid, policy.Name) {
 		e.Match.Values = deliveredValues(policy, *spec, route, kind)

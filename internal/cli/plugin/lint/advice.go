@@ -125,7 +125,7 @@ func injectedFault(written *v1alpha1.Fault, fault rule.Fault, now time.Time, at 
 
 // idleHedge finds a hedge on a route that takes only requests which must not be sent twice.
 func idleHedge(written *v1alpha1.Route, route agentconfig.Route, at *field.Path) []remark {
-	repeatable := func(method string) bool { return match.Idempotent(&route, method, nil) }
+	repeatable := func(method string) bool { return match.Routes{}.Idempotent(&route, match.Request{Method: method}) }
 	if written.Hedge == nil || written.Hedge.Disabled || len(route.Methods) == 0 ||
 		route.Rules.Retry.IdempotencyHeader != "" || slices.ContainsFunc(route.Methods, repeatable) {
 		return nil
@@ -170,7 +170,7 @@ func shadowed(earlier []agentconfig.Route, route agentconfig.Route, at *field.Pa
 	}
 	var winner int
 	for _, method := range methods {
-		if winner = match.Route(earlier, method, route.PathPrefix); winner < 0 {
+		if winner = match.NewRoutes(earlier).Find(match.Request{Method: method, Target: route.PathPrefix + route.Path}); winner < 0 {
 			return nil
 		}
 	}
