@@ -59,7 +59,7 @@ func (r *renderer) discover(named []agentconfig.Dependency) []v1alpha1.Dependenc
 	}
 	var deps []v1alpha1.Dependency
 	for _, service := range r.selectedServices() {
-		for _, port := range service.Spec.Ports {
+		for _, port := range r.Services[service].Spec.Ports {
 			if cmp.Or(port.Protocol, corev1.ProtocolTCP) != corev1.ProtocolTCP || port.Port == dnsPort {
 				continue
 			}
@@ -73,16 +73,17 @@ func (r *renderer) discover(named []agentconfig.Dependency) []v1alpha1.Dependenc
 }
 
 // selectedServices puts the oldest first, so that a new Service never displaces one at the limit.
-func (r *renderer) selectedServices() []*corev1.Service {
+func (r *renderer) selectedServices() []types.NamespacedName {
 	namespaces := AllServicesNamespaces(r.policy)
-	var selected []*corev1.Service
+	var selected []types.NamespacedName
 	for name, service := range r.Services {
 		if service != nil && slices.Contains(namespaces, name.Namespace) && !r.exempt(name, service) && selects(r.policy.Spec.AllServices.Selector, service.Labels) {
-			selected = append(selected, service)
+			selected = append(selected, name)
 		}
 	}
-	slices.SortFunc(selected, func(a, b *corev1.Service) int {
-		return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+	slices.SortFunc(selected, func(a, b types.NamespacedName) int {
+		older := r.Services[a].CreationTimestamp.Compare(r.Services[b].CreationTimestamp.Time)
+		return cmp.Or(older, cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 	})
 	if len(selected) > MaxServices {
 		r.warn(v1alpha1.ReasonTooManyServices, "spec.allServices: only the oldest %d of %d Services are protected: narrow the selector, or split the policy", MaxServices, len(selected))
@@ -98,7 +99,7 @@ func (r *renderer) exempt(name types.NamespacedName, service *corev1.Service) bo
 
 // discoveredDependency is named "service.port", or "service.namespace.port" in another
 // namespace. So no other port or Service changes its name.
-func (r *renderer) discoveredDependency(service *corev1.Service, port corev1.ServicePort) v1alpha1.Dependency {
+func (r *renderer) discoveredDependency(service types.NamespacedName, port corev1.ServicePort) v1alpha1.Dependency {
 	name := service.Name
 	if service.Namespace != r.policy.Namespace {
 		name += "." + service.Namespace
