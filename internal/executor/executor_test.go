@@ -306,9 +306,9 @@ func TestObserveNotesWhatItWouldHaveDone(t *testing.T) {
 }
 
 func succeed(ctx context.Context, e testExecutor) func() {
-	c, fresh, work := new(Call), *newCall(), results(success)
+	c, like, work := new(Call), newCall(), results(success)
 	return func() {
-		*c = fresh
+		*c = Call{Timeouts: like.Timeouts, Retry: like.Retry, Idempotent: like.Idempotent, Read: like.Read}
 		_ = e.Run(ctx, c, work)
 		c.Fallbacks(Fallbacks{Cache: true})
 		c.End(c.Result())
