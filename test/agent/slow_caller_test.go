@@ -6,8 +6,6 @@ import (
 	"testing"
 	"time"
 
-	"google.golang.org/grpc"
-
 	"github.com/breakwater-dev/breakwater/internal/agentconfig"
 	"github.com/breakwater-dev/breakwater/test/rig"
 )
@@ -15,22 +13,26 @@ import (
 // A gRPC server sends its SETTINGS before the caller has said anything, as MySQL does its greeting.
 func TestASilentCallerDoesNotCostGRPCItsRules(t *testing.T) {
 	t.Parallel()
-	listener, port := rig.Listen(t, 0)
-	server := grpc.NewServer()
-	go func() { _ = server.Serve(listener) }()
-	t.Cleanup(server.Stop)
-	a := rig.Protect(t, port)
+	rig.EachMode(t, func(t *testing.T, mode rig.Mode) {
+		port, a := mode.Reach(t, serveGRPC(t, 0).Port)
 
-	portCheck := dial(t, a.Local)
-	portCheck.closeWrite()
-	portCheck.wantClosed()
+		// As `nc -z` does: at once, and on a busy machine.
+		for _, pause := range []time.Duration{0, 200 * ms} {
+			portCheck := dial(t, port)
+			time.Sleep(pause)
+			portCheck.closeWrite()
+			portCheck.rest()
+		}
 
-	c := a.Caller(rig.H2C)
-	c.Transport.DialContext = func(ctx context.Context, network, address string) (net.Conn, error) {
-		defer time.Sleep(500 * ms)
-		return new(net.Dialer).DialContext(ctx, network, address)
-	}
-	callGRPC(c).WantGRPCStatus(grpcUnimplemented)
-	a.AwaitMetric(successes, 1)
-	rig.Equal(t, "the enforcement", a.Dependency().Enforcement, agentconfig.EnforcementRequests)
+		c := rig.NewCaller(t, port, rig.H2C)
+		c.Transport.DialContext = func(ctx context.Context, network, address string) (net.Conn, error) {
+			defer time.Sleep(500 * ms)
+			return new(net.Dialer).DialContext(ctx, network, address)
+		}
+		callGRPC(c).WantGRPCStatus(grpcUnimplemented)
+		if a != nil {
+			a.AwaitMetric(successes, 1)
+			rig.Equal(t, "the enforcement", a.Dependency().Enforcement, agentconfig.EnforcementRequests)
+		}
+	})
 }
