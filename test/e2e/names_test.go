@@ -92,11 +92,11 @@ var _ = It("follows a headless Service's pods, and reaches only the one that is 
 	expectOnly(replacement)
 })
 
-var _ = It("moves traffic when a name moves, and fails no call when DNS does", func() {
+var _ = It("moves shared connections when a name moves, and fails no call when DNS does", func() {
 	s := newSandbox()
 	before, after := s.start("before"), s.start("after")
 	dns, askingDNS := s.withNameServer(before.Status.PodIP)
-	shop := s.caller(`dependencies: [{name: api, host: api.test, port: 8080, localPort: 9001}]`, askingDNS)
+	shop := s.caller(`dependencies: [{name: api, host: api.test, port: 8080, localPort: 9001, connections: Shared}]`, askingDNS)
 	Expect(shop.flaky("http://api.test:8080")).To(And(beRetried(), HaveField("Pod", before.Name)))
 	shop.startLoad("http://127.0.0.1:9001")
 
@@ -153,10 +153,10 @@ var _ = DescribeTable("IPv6 Services, literals and AAAA names are protected", La
 	Entry("through the proxy", "Proxy"),
 )
 
-var _ = It("brings a lasting h2c connection's calls to a new pod behind a ClusterIP", func() {
+var _ = It("brings a lasting h2c connection's calls to a new pod behind a ClusterIP, if connections are shared", func() {
 	s := newSandbox()
 	old := s.dependency("pay")
-	shop := s.caller(payments)
+	shop := s.caller(`dependencies: [{name: pay, service: {name: pay}, port: 80, connections: Shared}]`)
 	ask(shop, remote.StartLoad{Call: remote.Call{Method: http.MethodPost, URL: "http://pay", H2C: true}, KeepAlive: true})
 	shop.awaitMoreSuccesses()
 

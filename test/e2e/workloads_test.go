@@ -34,6 +34,34 @@ func beforeStopping(call string) podChange {
 	}
 }
 
+// deploy starts a Deployment of two pods, and waits until both are ready.
+func (s sandbox) deploy(app string) {
+	GinkgoHelper()
+	// As any app must, this one outlasts the time that kube-proxy and DNS take to drop it.
+	template := s.templateOf(app, beforeStopping("http://localhost:8080/?delay=8s"), func(p *corev1.Pod) {
+		p.Spec.Containers[0].ReadinessProbe = &corev1.Probe{
+			PeriodSeconds: 1, TimeoutSeconds: 10, ProbeHandler: corev1.ProbeHandler{HTTPGet: &corev1.HTTPGetAction{Port: intstr.FromInt32(remote.HTTPPort)}},
+		}
+	})
+	s.create(&appsv1.Deployment{ObjectMeta: s.meta(app), Spec: appsv1.DeploymentSpec{
+		Replicas: new(int32(2)), Selector: &metav1.LabelSelector{MatchLabels: template.Labels}, Template: template,
+	}})
+	s.awaitRollout(app)
+}
+
+func (s sandbox) awaitRollout(app string) {
+	GinkgoHelper()
+	kubectl("-n", s.name, "rollout", "status", "deployment/"+app, "--timeout=120s")
+}
+
+// roll replaces a Deployment's pods, and waits until the old ones are gone.
+func (s sandbox) roll(app string) {
+	GinkgoHelper()
+	kubectl("-n", s.name, "rollout", "restart", "deployment/"+app)
+	s.awaitRollout(app)
+	Eventually(kubectl).WithArguments("-n", s.name, "get", "pods", "-l", "app="+app).ShouldNot(ContainSubstring("Terminating"))
+}
+
 var _ = It("protects a Job's very first call, and lets the Job complete", func() {
 	s := newSandbox()
 	server := s.dependency("pay")
@@ -60,20 +88,7 @@ var _ = It("fails no call while a Deployment is rolled to gain the agent, and th
 	s := newSandbox()
 	server := s.dependency("pay")
 	s.expose("shop", "shop")
-	// As any app must, this one outlasts the time that kube-proxy takes to drop it.
-	template := s.templateOf("shop", beforeStopping("http://localhost:8080/?delay=8s"), func(p *corev1.Pod) {
-		p.Spec.Containers[0].ReadinessProbe = &corev1.Probe{
-			PeriodSeconds: 1, TimeoutSeconds: 10, ProbeHandler: corev1.ProbeHandler{HTTPGet: &corev1.HTTPGetAction{Port: intstr.FromInt32(remote.HTTPPort)}},
-		}
-	})
-	s.create(&appsv1.Deployment{ObjectMeta: s.meta("shop"), Spec: appsv1.DeploymentSpec{
-		Replicas: new(int32(2)), Selector: &metav1.LabelSelector{MatchLabels: template.Labels}, Template: template,
-	}})
-	awaitRollout := func() {
-		GinkgoHelper()
-		kubectl("-n", s.name, "rollout", "status", "deployment/shop", "--timeout=120s")
-	}
-	awaitRollout()
+	s.deploy("shop")
 	server.awaitReachable("http://shop")
 	through := func(target string) string { return "http://shop/?relay=" + url.QueryEscape(target) }
 	ask(server, remote.StartLoad{Call: remote.Call{Method: http.MethodPost, URL: through("http://pay/?delay=200ms")}})
@@ -82,11 +97,9 @@ var _ = It("fails no call while a Deployment is rolled to gain the agent, and th
 	s.awaitCondition("shop", v1alpha1.ConditionEnforced, v1alpha1.ReasonPodsNeedRestart)
 	s.protect("shop", `agent: {restartWorkloads: true}, `+payments)
 	s.awaitEnforced()
-	awaitRollout()
+	s.awaitRollout("shop")
 
-	kubectl("-n", s.name, "rollout", "restart", "deployment/shop")
-	awaitRollout()
-	Eventually(kubectl).WithArguments("-n", s.name, "get", "pods", "-l", "app=shop").ShouldNot(ContainSubstring("Terminating"))
+	s.roll("shop")
 	s.awaitStatus("shop", HaveField("Agents", "2/2"))
 	Expect(server.get(through("http://pay/?id=rolled&fail=1"))).To(haveStatus(http.StatusOK))
 	server.expectNoFailedCall()

@@ -98,8 +98,26 @@ func (l *loads) named(name string) *load {
 }
 
 func (l *loads) start(request remote.StartLoad) (struct{}, error) {
-	l.named(request.Name).start(request)
-	return struct{}{}, nil
+	connect := newHTTPCaller
+	if request.GRPCTarget != "" {
+		connect = newGRPCCaller
+	}
+	c, err := connect(request)
+	if err == nil {
+		l.named(request.Name).start(c, cmp.Or(request.Pause, 40*time.Millisecond))
+	}
+	return struct{}{}, err
+}
+
+// caller makes the calls of one load.
+type caller struct {
+	call  func() remote.Outcome
+	close func()
+}
+
+func newHTTPCaller(request remote.StartLoad) (caller, error) {
+	client := newClient(request.Call, request.KeepAlive)
+	return caller{call: func() remote.Outcome { return call(client, request.Call) }, close: client.CloseIdleConnections}, nil
 }
 
 func (l *loads) read(request remote.ReadLoad) (remote.Tally, error) {
@@ -115,7 +133,7 @@ type load struct {
 	tally remote.Tally
 }
 
-func (l *load) start(request remote.StartLoad) {
+func (l *load) start(c caller, pause time.Duration) {
 	ctx, stop := context.WithTimeout(context.Background(), 10*time.Minute)
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -124,11 +142,10 @@ func (l *load) start(request remote.StartLoad) {
 	}
 	l.stops = append(l.stops, stop)
 	l.running.Go(func() {
-		client := newClient(request.Call, request.KeepAlive)
-		defer client.CloseIdleConnections()
-		for ; ctx.Err() == nil; time.Sleep(cmp.Or(request.Pause, 40*time.Millisecond)) {
+		defer c.close()
+		for ; ctx.Err() == nil; time.Sleep(pause) {
 			began := time.Now()
-			l.record(began, call(client, request.Call))
+			l.record(began, c.call())
 		}
 	})
 }

@@ -21,7 +21,11 @@ import (
 	"net/http"
 	"os"
 	"os/signal"
+	"sync"
 	"syscall"
+	"time"
+
+	grpcdns "google.golang.org/grpc/resolver/dns"
 
 	"github.com/breakwater-dev/breakwater/test/e2e/remote"
 )
@@ -52,6 +56,8 @@ func main() {
 func serve() error {
 	terminated, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
 	defer stop()
+	// By default a gRPC channel looks a name up at most every 30 s, which outlasts a rollout.
+	grpcdns.SetMinResolutionInterval(time.Second)
 	dependency, loads, dns := &dependency{arrivals: map[string]int{}}, &loads{}, &nameServer{}
 
 	control := http.NewServeMux()
@@ -69,7 +75,10 @@ func serve() error {
 	server.Protocols.SetHTTP1(true)
 	server.Protocols.SetUnencryptedHTTP2(true)
 
-	failed := make(chan error, 4)
+	rpcServer := newGRPCServer()
+
+	failed := make(chan error, 5)
+	go func() { failed <- serveGRPC(rpcServer) }()
 	go func() { failed <- server.ListenAndServe() }()
 	go func() { failed <- http.ListenAndServe(fmt.Sprint(":", remote.ControlPort), control) }()
 	go func() { failed <- acceptEach(remote.TCPPort, greet) }()
@@ -80,6 +89,9 @@ func serve() error {
 	case err := <-failed:
 		return err
 	case <-terminated.Done():
+		var stopping sync.WaitGroup
+		defer stopping.Wait()
+		stopping.Go(rpcServer.GracefulStop)
 		return server.Shutdown(context.Background())
 	}
 }

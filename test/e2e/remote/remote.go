@@ -20,6 +20,8 @@ const (
 	// HTTPSPort serves the same, if the pod has a TLS Secret at SecretDir. It
 	// requires a client certificate that the Secret's ca.crt verifies.
 	HTTPSPort = 8443
+	// GRPCPort serves UnaryCall of gRPC's test service.
+	GRPCPort = 9090
 	// TCPPort greets each connection with the pod's name and a newline.
 	TCPPort = 9000
 	// ControlPort takes this package's requests.
@@ -100,6 +102,9 @@ type StartLoad struct {
 	Name      string
 	Call      Call
 	KeepAlive bool
+	// GRPCTarget, if set, replaces Call with unary calls on one grpc-go channel, which
+	// goes round the addresses that it resolves. OK counts as status 200.
+	GRPCTarget string
 	// Pause is the time between calls, or 40 ms if it is zero.
 	Pause time.Duration
 }
