@@ -8,6 +8,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"google.golang.org/grpc"
 
@@ -166,31 +167,58 @@ func TestGracefulRolloutDuringAWriteLosesNoWrite(t *testing.T) {
 	})
 }
 
-func TestCallerLearnsThatAnAddressIsGoneWhileTheBreakerIsOpen(t *testing.T) {
-	eachMovingService(t, func(t *testing.T, service movingService, mode rig.Mode) {
-		before, after := service.serve(t), service.serve(t)
-		oldAddress, agent := mode.Reach(t, before.port, hairTrigger)
-		newAddress, _ := mode.Reach(t, after.port)
-		name := newHostname(oldAddress)
-		c := service.connect(t, name)
-		c.fail()
-		if agent != nil {
-			agent.AwaitBreaker(agentconfig.BreakerOpen)
-		}
+// A caller that dials the old address again needs real capture, so test/e2e has that case.
+func TestCallerLearnsThatItsServerIsGoneWhileTheBreakerIsOpen(t *testing.T) {
+	t.Parallel()
+	for history, served := range map[string]int{"after a success": 1, "after no success": 0} {
+		t.Run(history, func(t *testing.T) {
+			eachMovingService(t, func(t *testing.T, service movingService, mode rig.Mode) {
+				before, after := service.serve(t), service.serve(t)
+				oldAddress, agent := mode.Reach(t, before.port, hairTrigger)
+				newAddress, _ := mode.Reach(t, after.port)
+				name := newHostname(oldAddress)
+				c := service.connect(t, name)
+				call := func() error {
+					_, err := c.call()
+					return err
+				}
+				for range served {
+					rig.Check(t, call())
+				}
+				c.fail()
+				if agent != nil {
+					agent.AwaitBreaker(agentconfig.BreakerOpen)
+				}
 
-		// The name lags behind, so the client first dials the old address again.
-		before.kill()
-		for range 5 {
-			_, err := c.call()
-			if err == nil {
-				t.Fatal("a call succeeded with no server")
+				name.moveTo(newAddress)
+				before.kill()
+				rig.Eventually(t, call)
+			})
+		})
+	}
+}
+
+// A deleted pod's address answers no dial. The caller's own connect has succeeded, so it
+// keeps that connection until the agent closes it.
+func TestCallerGetsAwayFromAnAddressThatAnswersNoDial(t *testing.T) {
+	eachProtocolAndWay(t, func(t *testing.T, protocol rig.Protocol, way rig.Way) {
+		name := newHostname(way(blackHole(t)))
+		newAddress := way(rig.Serve(t, healthy).Port)
+		c := callerOf(t, name, protocol)
+		c.Transport.MaxConnsPerHost = 0 // or the unanswered dial would hold up the next
+		call := func() error {
+			ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+			defer cancel()
+			answer := c.Do(c.Request("GET", "/", nil).WithContext(ctx))
+			if answer.Status != http.StatusOK {
+				return fmt.Errorf("got %s", answer)
 			}
-			rig.Sleep(t.Context(), 60*ms)
+			return nil
+		}
+		if call() == nil {
+			t.Fatal("a call succeeded with no server")
 		}
 		name.moveTo(newAddress)
-		rig.Eventually(t, func() error {
-			_, err := c.call()
-			return err
-		})
+		rig.Eventually(t, call)
 	})
 }

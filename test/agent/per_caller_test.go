@@ -1,6 +1,7 @@
 package agent_test
 
 import (
+	"fmt"
 	"io"
 	"net"
 	"net/http"
@@ -41,27 +42,66 @@ func connectionLogins() http.HandlerFunc {
 	})
 }
 
-// loggedIn returns a caller that keeps one connection.
-func loggedIn(t *testing.T, port rig.Port, protocol rig.Protocol, user string) *rig.Caller {
+// login is a caller that has logged in on its one connection.
+type login struct {
+	// call returns the answer's body, or describes the error.
+	call  func(method, path, body string) string
+	close func()
+}
+
+func logIn(t *testing.T, port rig.Port, protocol rig.Protocol, user string) login {
 	t.Helper()
-	c := rig.NewCaller(t, port, protocol)
-	c.Transport.MaxConnsPerHost = 1
-	c.Send("POST", "/login", user).WantStatus(200)
-	return c
+	var l login
+	if protocol == rig.H2C {
+		c := rig.NewCaller(t, port, protocol)
+		l.call = func(method, path, body string) string { return bodyOrError(c.Send(method, path, body)) }
+		l.close = c.Transport.CloseIdleConnections
+	} else {
+		// Not Go's client, which on a busy machine may give up a sound connection.
+		w := dial(t, port)
+		l.call = func(method, path, body string) string { return bodyOrError(w.roundTrip(method, path, body)) }
+		l.close = w.close
+	}
+	rig.Equal(t, "the answer to a login", l.call("POST", "/login", user), "")
+	return l
+}
+
+func (l login) whoAmI() string { return l.call("GET", "/whoami", "") }
+
+func bodyOrError(answer *rig.Answer) string {
+	if answer.Err != nil {
+		return answer.Err.Error()
+	}
+	return answer.Body
+}
+
+// roundTrip may be called from any goroutine. It fills in only the answer's body and error.
+func (w *wire) roundTrip(method, path, body string) *rig.Answer {
+	_, err := io.WriteString(w.conn, head(method+" "+path+" HTTP/1.1", "Host: payments", fmt.Sprint("Content-Length: ", len(body)))+body)
+	if err != nil {
+		return &rig.Answer{Err: err}
+	}
+	resp, err := http.ReadResponse(w.Reader, nil)
+	if err != nil {
+		return &rig.Answer{Err: err}
+	}
+	defer resp.Body.Close()
+	text, err := io.ReadAll(resp.Body)
+	return &rig.Answer{Body: string(text), Err: err}
 }
 
 func TestCallersKeepTheLoginsOfTheirOwnConnections(t *testing.T) {
 	eachProtocolAndWay(t, func(t *testing.T, protocol rig.Protocol, way rig.Way) {
 		port := way(rig.Serve(t, connectionLogins()).Port)
-		callers := map[string]*rig.Caller{}
+		logins := map[string]login{}
 		for _, user := range []string{"ann", "bob", "cyd", "dee"} {
-			callers[user] = loggedIn(t, port, protocol, user)
+			logins[user] = logIn(t, port, protocol, user)
 		}
 		var wg sync.WaitGroup
-		for user, c := range callers {
+		for user, l := range logins {
 			wg.Go(func() {
 				for i := 0; i < 50 && !t.Failed(); i++ {
-					c.Get("/whoami").WantBody(user)
+					rig.Equal(t, fmt.Sprint("the user of call ", i), l.whoAmI(), user)
 				}
 			})
 		}
@@ -72,17 +112,18 @@ func TestCallersKeepTheLoginsOfTheirOwnConnections(t *testing.T) {
 func TestLoginEndsWithItsCallersConnection(t *testing.T) {
 	eachProtocolAndWay(t, func(t *testing.T, protocol rig.Protocol, way rig.Way) {
 		port := way(rig.Serve(t, connectionLogins()).Port)
-		loggedIn(t, port, protocol, "ann").Transport.CloseIdleConnections()
+		logIn(t, port, protocol, "ann").close()
 		rig.NewCaller(t, port, protocol).Get("/whoami").WantBody("nobody")
 	})
 }
 
 func TestLoginOutlastsAFailedCall(t *testing.T) {
 	eachProtocolAndWay(t, func(t *testing.T, protocol rig.Protocol, way rig.Way) {
-		c := loggedIn(t, way(rig.Serve(t, connectionLogins()).Port), protocol, "ann")
+		port := way(rig.Serve(t, connectionLogins()).Port)
 		for _, method := range []string{"POST", "GET"} { // the agent retries the second
-			c.Send(method, "/503", "").WantStatus(503)
-			c.Get("/whoami").WantBody("ann")
+			l := logIn(t, port, protocol, "ann")
+			rig.Equal(t, "the failed "+method, l.call(method, "/503", ""), "unavailable")
+			rig.Equal(t, "the user after a failed "+method, l.whoAmI(), "ann")
 		}
 	})
 }
@@ -159,8 +200,8 @@ func TestWriteOnANewConnectionNeverMeetsAKeepAliveTimeout(t *testing.T) {
 
 func TestSharedConnectionServesOneCallerAfterAnother(t *testing.T) {
 	rig.EachProtocol(t, func(t *testing.T, protocol rig.Protocol) {
-		a := rig.Protect(t, rig.Serve(t, connectionLogins()).Port, "connections: Shared")
-		loggedIn(t, a.Local, protocol, "ann").Transport.CloseIdleConnections()
+		a := rig.Protect(t, rig.Serve(t, connectionLogins()).Port, pooled)
+		logIn(t, a.Local, protocol, "ann").close()
 		a.AwaitMetric(successes, 1)
 		a.Caller(protocol).Get("/whoami").WantBody("ann")
 	})

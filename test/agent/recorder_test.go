@@ -180,19 +180,24 @@ func (r *recorder) grant(id uint32, size int) {
 	_ = r.write(func(f *http2.Framer) error { return f.WriteWindowUpdate(id, uint32(size)) })
 }
 
+// spend sends one DATA frame, and counts it against the windows.
+func (r *recorder) spend(s *stream, data string) {
+	r.look(func(seen *record) {
+		seen.credit[0] -= len(data)
+		seen.credit[s.id] -= len(data)
+	})
+	s.sendData(more, data)
+}
+
 // fill waits until the windows have room for floor bytes on a stream. It then sends what
 // they allow, up to ceiling, and returns how much that was.
 func (r *recorder) fill(s *stream, floor, ceiling int) (sent int) {
 	r.t.Helper()
 	r.await(fmt.Sprintf("room for %d bytes on stream %d", floor, s.id), func(seen *record) bool { return seen.room(s.id) >= floor })
-	r.look(func(seen *record) {
-		sent = min(seen.room(s.id), ceiling)
-		seen.credit[0] -= sent
-		seen.credit[s.id] -= sent
-	})
+	r.look(func(seen *record) { sent = min(seen.room(s.id), ceiling) })
 	frame := string(make([]byte, 16*rig.KiB))
 	for left := sent; left > 0; left -= len(frame) {
-		s.sendData(more, frame[:min(left, len(frame))])
+		r.spend(s, frame[:min(left, len(frame))])
 	}
 	return sent
 }

@@ -67,17 +67,18 @@ func TestLargeAnswerTakesNoMoreRoundTripsThanTheCallersWindowNeeds(t *testing.T)
 			rig.EachWay(t, func(t *testing.T, way rig.Way) {
 				up := listen(t)
 				caller := dialRecorder(t, way(up.Port), test.settings...).listen()
-				caller.grant(0, window-initialWindow)
+				caller.grant(0, window) // with room to spare for the silent streams' first messages
 				var call, answer *stream
 				for i := range test.silentStreams + 1 {
 					call = caller.stream(uint32(1+2*i)).sendHead(more, grpcRequestFields...).sendData(last, message("request"))
 				}
 				server := acceptRecorder(up).listen()
-				// The agent may open its streams in another order, so the answer's size tells them apart.
+				// The agent may open its streams in another order, so the first message's size tells them apart.
 				answers := map[int]*stream{}
 				for i := range test.silentStreams + 1 {
 					first := message(string(make([]byte, i)))
-					answers[len(first)] = server.next().sendHead(more, grpcResponseFields...).sendData(more, first)
+					answers[len(first)] = server.next().sendHead(more, grpcResponseFields...)
+					server.spend(answers[len(first)], first)
 				}
 				received := 0
 				caller.await("a first message", func(seen *record) bool {
@@ -152,7 +153,10 @@ func wantFlatMemory(t *testing.T, mode rig.Mode, upstream rig.Port, work func(ri
 		return
 	}
 	a := rig.StartAsShipped(t, mode.Apply(rig.PolicyFor(t, upstream)))
-	a.WantMemoryWithin(24*rig.MiB, func() { work(a.Local) })
+	// Each stream may hold a first window and a copy for a retry, and all of them 8 MiB more.
+	// The garbage collector doubles that.
+	const held = floodedStreams*128*rig.KiB + 8*rig.MiB
+	a.WantMemoryWithin(2*held+4*rig.MiB, func() { work(a.Local) })
 }
 
 const floodedStreams = 50

@@ -14,6 +14,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/breakwater-dev/breakwater/api/v1alpha1"
 	"github.com/breakwater-dev/breakwater/test/e2e/remote"
 )
 
@@ -45,14 +46,14 @@ func (p pod) awaitCaptured(server corev1.Pod) {
 	}
 }
 
-// awaitAnswers waits until one of the servers has answered each of the pod's rolloutLoads.
-func (p pod) awaitAnswers(servers []corev1.Pod) {
+// awaitAnswers waits until one of the servers has answered each of the pod's loads.
+func (p pod) awaitAnswers(loads []remote.StartLoad, servers ...corev1.Pod) {
 	GinkgoHelper()
 	var names []string
 	for _, server := range servers {
 		names = append(names, server.Name)
 	}
-	for _, load := range rolloutLoads {
+	for _, load := range loads {
 		Eventually(func() remote.Tally { return ask(p, remote.ReadLoad{Name: load.Name}) }).
 			Should(HaveField("ByPod", HaveKey(BeElementOf(names))), "%s from %s", load.Name, p.Name)
 	}
@@ -80,13 +81,13 @@ var _ = It("loses no more calls than no agent while the pods of headless HTTP an
 		for _, load := range rolloutLoads {
 			ask(p, load)
 		}
-		p.awaitAnswers(before)
+		p.awaitAnswers(rolloutLoads, before...)
 	}
 
 	s.roll("pay")
 	after := s.podsOf("pay")
 	for _, p := range callers {
-		p.awaitAnswers(after)
+		p.awaitAnswers(rolloutLoads, after...)
 	}
 
 	for _, load := range rolloutLoads {
@@ -97,5 +98,35 @@ var _ = It("loses no more calls than no agent while the pods of headless HTTP an
 			GinkgoWriter.Printf("%s: %d of %d lost direct, %d of %d under %s\n", load.Name, len(baseline.Failures), baseline.Calls, len(tally.Failures), tally.Calls, mode)
 			Expect(len(tally.Failures)).To(BeNumerically("<=", len(baseline.Failures)), "%s under %s lost %+v", load.Name, mode, tally.Failures)
 		}
+	}
+})
+
+var _ = It("lets kept connections follow a name that moves after its address is gone and the breaker has opened", func() {
+	const dependencies = `dependencies: [{name: web, host: api.test, port: 8080}, {name: rpc, host: api.test, port: 9090}]`
+	loads := []remote.StartLoad{
+		{Name: "HTTP/1.1", Call: remote.Call{URL: "http://api.test:8080"}, KeepAlive: true},
+		{Name: "h2c", Call: remote.Call{URL: "http://api.test:8080", H2C: true}, KeepAlive: true},
+		{Name: "gRPC", GRPCTarget: "passthrough:///api.test:9090"},
+	}
+	s := newSandbox()
+	before, after := s.start("before"), s.start("after")
+	dns, askingDNS := s.withNameServer(before.Status.PodIP)
+	s.protect("audit", "mode: Observe, "+dependencies)
+	direct, audit, shop := s.start("plain", askingDNS), s.start("audit", askingDNS), s.caller(dependencies, askingDNS)
+	audit.awaitCaptured(*before.Pod)
+	shop.awaitCaptured(*before.Pod)
+	callers := []pod{direct, shop, audit}
+	for _, p := range callers {
+		for _, load := range loads {
+			ask(p, load)
+		}
+		p.awaitAnswers(loads, *before.Pod)
+	}
+
+	before.remove()
+	s.awaitStatus("shop", haveBreaker("web", v1alpha1.BreakerOpen))
+	dns.setDNS(after.Status.PodIP)
+	for _, p := range callers {
+		p.awaitAnswers(loads, *after.Pod)
 	}
 })
