@@ -153,9 +153,9 @@ func wantFlatMemory(t *testing.T, mode rig.Mode, upstream rig.Port, work func(ri
 		return
 	}
 	a := rig.StartAsShipped(t, mode.Apply(rig.PolicyFor(t, upstream)))
-	// Each stream may hold a first window and a copy for a retry, and all of them 8 MiB more.
+	// Each stream may hold a first window and a copy for a retry, and all of them 4 MiB more.
 	// The garbage collector doubles that.
-	const held = floodedStreams*128*rig.KiB + 8*rig.MiB
+	const held = floodedStreams*128*rig.KiB + 4*rig.MiB
 	a.WantMemoryWithin(2*held+4*rig.MiB, func() { work(a.Local) })
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/breakwater-dev/breakwater/internal/executor"
 	"github.com/breakwater-dev/breakwater/internal/header"
 	"github.com/breakwater-dev/breakwater/internal/outcome"
+	"github.com/breakwater-dev/breakwater/internal/rule"
 )
 
 // This file decides which connection an attempt goes on, and what becomes of it.
@@ -22,6 +23,8 @@ const (
 	// safelyIdle is shorter than any server's keep-alive timeout, so a request that is sent
 	// within it does not cross the server's close.
 	safelyIdle = 250 * time.Millisecond
+	// AbandonedDial is how long a dial with no timeout may take though a caller has given up on it.
+	AbandonedDial = rule.DefaultConnectTimeout
 	// MinLifetime keeps a caller that is told to redial from doing so in a tight loop.
 	MinLifetime = time.Second
 )
@@ -105,7 +108,14 @@ func (a *Attempt) Dial(ctx context.Context, protocol string) (*sock.Conn, outcom
 // closed would have arrived without the agent.
 func (a *Attempt) Connect(ctx context.Context, protocol string) (*sock.Conn, outcome.Result) {
 	if a.Number() == 1 && !a.Raced() {
-		ctx = context.WithoutCancel(ctx)
+		caller := ctx
+		ctx = context.WithoutCancel(caller)
+		if !a.leg.Enforced() { // so that no timeout would end it
+			var cancel context.CancelFunc
+			ctx, cancel = context.WithCancel(ctx)
+			defer cancel()
+			defer context.AfterFunc(caller, func() { time.AfterFunc(AbandonedDial, cancel) })()
+		}
 	}
 	a.Connecting(time.Now())
 	conn, result := a.Dial(ctx, protocol)

@@ -47,12 +47,12 @@ func (x *exchange) sendBody(answer *dependency.Answer) bool {
 
 // Abort implements dependency.Exchange. The stream is reset when it is closed.
 func (x *exchange) Abort() {
-	if x.sent.Load() || x.ctx.Err() != nil {
+	c := x.session
+	if x.sent.Load() || x.ctx.Err() != nil && time.Since(c.began) < dependency.AbandonedDial {
 		return
 	}
 	x.reset = http2.ErrCodeRefusedStream
-	// The caller will send the request again, and must not do so on this connection.
-	c := x.session
+	// The caller will send this request again, or others, and must not do so on this connection.
 	c.mu.Lock()
 	c.refuse()
 	c.mu.Unlock()
