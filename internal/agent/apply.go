@@ -1,7 +1,6 @@
 package agent
 
 import (
-	"runtime/debug"
 	"slices"
 
 	"github.com/breakwater-dev/breakwater/internal/agent/dependency"
@@ -25,16 +24,7 @@ type identity struct{ policy, name string }
 
 // Apply runs a valid document in place of the last.
 func (a *Agent) Apply(doc agentconfig.Document) {
-	a.apply(agentconfig.Merge(doc.Policies))
-	if slices.ContainsFunc(doc.Policies, func(p agentconfig.Policy) bool { return len(p.Discovered) > manyDiscovered }) {
-		go debug.FreeOSMemory()
-	}
-}
-
-// manyDiscovered leave megabytes of garbage, which an idle agent would take minutes to give back.
-const manyDiscovered = 100
-
-func (a *Agent) apply(merged []agentconfig.Merged) {
+	merged := agentconfig.Merge(doc.Policies)
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	defer a.notify()
@@ -147,29 +137,27 @@ func (a *Agent) wake(policy *runningPolicy, asked *agentconfig.Dependency) *depe
 	return nil
 }
 
-// captureTargets tells capture of the targets, those that run before those that are dormant.
+// captureTargets tells capture of the targets, and which of them have had no traffic.
 func (a *Agent) captureTargets() {
 	if a.capturer == nil {
 		return
 	}
-	var targets, dormant []agentconfig.Target
+	var targets, dormant []*agentconfig.Target
 	for _, policy := range a.policies {
 		running := map[string]bool{}
 		for _, d := range policy.dependencies {
 			running[d.Spec().Name] = true
 			if d.Spec().TLS == nil {
-				targets = append(targets, d.Spec().Target)
+				targets = append(targets, &d.Spec().Target)
 			}
 		}
 		for i := range policy.discovered {
 			if spec := &policy.discovered[i]; !running[spec.Name] {
-				target := spec.Target
-				target.Dormant = true
-				dormant = append(dormant, target)
+				dormant = append(dormant, &spec.Target)
 			}
 		}
 	}
-	a.capturer.SetTargets(slices.Concat(targets, dormant))
+	a.capturer.SetTargets(targets, dormant)
 }
 
 // Refuse records why the newest document does not run. Nil clears that.

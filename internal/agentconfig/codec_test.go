@@ -112,6 +112,7 @@ func TestMessagesAreBoundedAndTolerateNewMembers(t *testing.T) {
 
 func FuzzDecode(f *testing.F) {
 	f.Add(encode(f, sampleDocument()))
+	f.Add(encode(f, discoveredDocument(2)))
 	f.Add([]byte(`{"version":1}{"version":1,"policies":[{"name":"a"}]}`))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		doc, err := Decode(bytes.NewReader(data))

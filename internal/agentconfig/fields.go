@@ -2,9 +2,7 @@ package agentconfig
 
 import (
 	"encoding"
-	"encoding/json"
 	"reflect"
-	"slices"
 	"strings"
 )
 
@@ -40,45 +38,4 @@ func (f Fields) Covers(other Fields) bool {
 		}
 	}
 	return true
-}
-
-// Restrict returns an encoded document without the members that f lacks, and
-// the sorted paths of those that were there.
-func (f Fields) Restrict(document []byte) (restricted []byte, lacking []string, err error) {
-	restricted, err = f.restrict(document, KnownFields(), "", &lacking)
-	slices.Sort(lacking)
-	return restricted, slices.Compact(lacking), err
-}
-
-func (f Fields) restrict(value json.RawMessage, all Fields, path string, lacking *[]string) (json.RawMessage, error) {
-	if f.Covers(all) {
-		return value, nil
-	}
-	var err error
-	if len(value) > 0 && value[0] == '[' {
-		var elements []json.RawMessage
-		if err := json.Unmarshal(value, &elements); err != nil {
-			return nil, err
-		}
-		for i := range elements {
-			if elements[i], err = f.restrict(elements[i], all, path, lacking); err != nil {
-				return nil, err
-			}
-		}
-		return json.Marshal(elements)
-	}
-	var members map[string]json.RawMessage
-	if err := json.Unmarshal(value, &members); err != nil {
-		return nil, err
-	}
-	for name, member := range members {
-		below, known := f[name]
-		if !known {
-			delete(members, name)
-			*lacking = append(*lacking, path+name)
-		} else if members[name], err = below.restrict(member, all[name], path+name+".", lacking); err != nil {
-			return nil, err
-		}
-	}
-	return json.Marshal(members)
 }

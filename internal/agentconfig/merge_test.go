@@ -38,3 +38,35 @@ func TestMergeSettlesClaimsByPrecedenceInAnyOrder(t *testing.T) {
 		}
 	}
 }
+
+func TestDiscoveredDependenciesGiveWaySilently(t *testing.T) {
+	service := func(name, address string) Dependency {
+		dep := sampleDependency(name, name+".shop.svc.cluster.local")
+		dep.Target.Aliases, dep.Target.Addresses = []string{name}, []netip.Addr{netip.MustParseAddr(address)}
+		return dep
+	}
+	far := sampleDependency("far", "far.billing.svc.cluster.local")
+	inRange := sampleDependency("range", "10.1.0.0/16")
+	inRange.Target.Range = netip.MustParsePrefix("10.1.0.0/16")
+	secondPort, otherPort := sampleDependency("alias", "a"), sampleDependency("other-port", "free")
+	secondPort.Target.Port, secondPort.Target.MorePorts, otherPort.Target.Port = 81, []uint16{80}, 81
+	policies := []Policy{
+		{Name: "1", Discovered: []Dependency{service("a", "10.0.0.1"), service("b", "10.0.0.2"), service("c", "10.1.0.1"), far, service("free", "10.0.0.3")}},
+		{Name: "2", Discovered: []Dependency{service("free", "10.0.0.3"), service("own", "10.0.0.4")}},
+		{Name: "3", Dependencies: []Dependency{
+			secondPort, otherPort, inRange, sampleDependency("address", "10.0.0.2"), sampleDependency("wildcard", "*.billing.svc.cluster.local"),
+		}},
+	}
+	var got []string
+	for _, policy := range Merge(policies) {
+		for _, dep := range policy.Discovered {
+			got = append(got, policy.Name+"/"+dep.Name)
+		}
+		if len(policy.Conflicts) > 0 {
+			t.Errorf("conflicts: %v", policy.Conflicts)
+		}
+	}
+	if !slices.Equal(got, []string{"1/free", "2/own"}) || policies[0].Discovered[0].Name != "a" {
+		t.Errorf("left are %v", got)
+	}
+}

@@ -44,13 +44,14 @@ func unpack(packed []byte) ([]Dependency, error) {
 	if err != nil {
 		return nil, fmt.Errorf("packedDiscovered: %w", err)
 	}
-	lines := jsontext.NewDecoder(io.LimitReader(zip, maxUnpackedBytes+1), format)
+	limited := &io.LimitedReader{R: zip, N: maxUnpackedBytes + 1}
+	lines := jsontext.NewDecoder(limited, format)
 	var dependencies []Dependency
 	for {
 		var dep Dependency
 		err := json.UnmarshalDecode(lines, &dep, format)
 		switch {
-		case lines.InputOffset() > maxUnpackedBytes:
+		case limited.N == 0:
 			return nil, ErrTooManyDiscovered
 		case errors.Is(err, io.EOF):
 			return slices.Clone(dependencies), nil // with no room to spare

@@ -26,9 +26,6 @@ type Target struct {
 	Addresses []netip.Addr `json:"addresses,omitempty"`
 	// Resolve, unless empty, makes capture follow Host's DNS answers.
 	Resolve Resolve `json:"resolve,omitempty"`
-	// Dormant is set by an agent on a discovered target that has had no traffic, which
-	// capture then spends less on. It is no part of a document.
-	Dormant bool `json:"-"`
 }
 
 // Resolve says whose the addresses are that a name resolves to.

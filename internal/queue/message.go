@@ -26,6 +26,8 @@ const (
 	headerTarget   = "Breakwater-Target"
 	headerProtocol = "Breakwater-Protocol"
 	headerOmitted  = "Breakwater-Omitted"
+	headerPort     = "Breakwater-Port"
+	headerOnce     = "Breakwater-Unrepeatable"
 	headerReason   = "Breakwater-Reason"
 
 	protocolHTTP1 = "http/1.1"
@@ -39,9 +41,12 @@ var ErrNewerVersion = errors.New("stored by a newer agent")
 type Write struct {
 	ID, Route string
 	// Target is the "host:port" of the dependency that it was meant for. A redrive
-	// empties it.
+	// empties it, and leaves only its port in Port.
 	Target string
-	HTTP2  bool
+	Port   uint16
+	// Unrepeatable says that the Service's owner forbade sending it twice.
+	Unrepeatable bool
+	HTTP2        bool
 	// Path includes the query.
 	Method, Host, Path string
 	// Fields are end-to-end ones only. Omitted names those that were left out.
@@ -66,6 +71,9 @@ func (w *Write) Encode() (*Message, error) {
 	}}
 	if w.HTTP2 {
 		m.Header.Set(headerProtocol, protocolHTTP2)
+	}
+	if w.Unrepeatable {
+		m.Header.Set(headerOnce, "true")
 	}
 	if len(w.Omitted) > 0 {
 		m.Header.Set(headerOmitted, strings.Join(w.Omitted, ","))
@@ -100,6 +108,10 @@ func (m *Message) Decode() (*Write, error) {
 	w := &Write{
 		ID: m.ID(), Route: m.Header.Get(headerRoute), Target: m.Header.Get(headerTarget), HTTP2: m.Header.Get(headerProtocol) == protocolHTTP2,
 		Method: request.Method, Host: request.Host, Path: request.Target, Fields: endToEnd(request.Fields), Body: m.Data[length:],
+	}
+	w.Unrepeatable = m.Header.Get(headerOnce) != ""
+	if port, err := strconv.ParseUint(m.Header.Get(headerPort), 10, 16); err == nil {
+		w.Port = uint16(port)
 	}
 	if omitted := m.Header.Get(headerOmitted); omitted != "" {
 		w.Omitted = strings.Split(omitted, ",")

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"net"
 	"strings"
 	"time"
 
@@ -105,21 +106,25 @@ func (q *Queue) MessagesAndProbes(ctx context.Context, s Stream) iter.Seq2[*Mess
 // Remove deletes a message, unless it has gone. It checks that it is the same
 // one, since a stream that is made anew numbers its messages from 1 again.
 func (q *Queue) Remove(ctx context.Context, from Stream, m *Message) error {
+	return q.removeIf(ctx, from, m.Sequence, func(found *Message) bool { return found.Stored.Equal(m.Stored) })
+}
+
+func (q *Queue) removeIf(ctx context.Context, from Stream, sequence uint64, meant func(*Message) bool) error {
 	stream, err := q.stream(ctx, from)
 	if err != nil {
 		return err
 	}
 	present := func() (bool, error) {
-		raw, err := stream.GetMsg(ctx, m.Sequence)
+		raw, err := stream.GetMsg(ctx, sequence)
 		if errors.Is(err, jetstream.ErrMsgNotFound) {
 			return false, nil
 		}
-		return err == nil && raw.Time.Equal(m.Stored), q.explain(err)
+		return err == nil && meant(messageOf(raw)), q.explain(err)
 	}
 	if there, err := present(); !there {
 		return err
 	}
-	if err := stream.DeleteMsg(ctx, m.Sequence); err != nil {
+	if err := stream.DeleteMsg(ctx, sequence); err != nil {
 		if there, checkErr := present(); there || checkErr != nil { // else somebody was quicker
 			return fmt.Errorf("delete from stream %s: %w", q.Name(from), q.explain(err))
 		}
@@ -128,11 +133,16 @@ func (q *Queue) Remove(ctx context.Context, from Stream, m *Message) error {
 }
 
 // Bury moves a pending message to the dead letters, whole. Several agents may do
-// so at once: it reports whether this one made the copy.
-func (q *Queue) Bury(ctx context.Context, m *Message, reason string) (first bool, err error) {
+// so at once: it returns the dead letter's sequence to the one that made it, and else zero.
+func (q *Queue) Bury(ctx context.Context, m *Message, reason string) (sequence uint64, err error) {
 	dead := m.copy()
 	dead.Header.Set(headerReason, strings.ToValidUTF8(reason[:min(len(reason), maxReason)], ""))
 	return q.move(ctx, Pending, Dead, m, dead)
+}
+
+// RemoveBuried deletes the dead letter that Bury made of m, unless it has gone.
+func (q *Queue) RemoveBuried(ctx context.Context, m *Message, sequence uint64) error {
+	return q.removeIf(ctx, Dead, sequence, func(found *Message) bool { return found.ID() == m.ID() })
 }
 
 // Redrive makes a message of either stream a new pending one. It keeps its id,
@@ -140,17 +150,24 @@ func (q *Queue) Bury(ctx context.Context, m *Message, reason string) (first bool
 // wherever that now is.
 func (q *Queue) Redrive(ctx context.Context, from Stream, m *Message) error {
 	fresh := m.copy()
+	if _, port, err := net.SplitHostPort(m.Header.Get(headerTarget)); err == nil {
+		fresh.Header.Set(headerPort, port)
+	}
 	fresh.Header.Del(headerReason)
 	fresh.Header.Del(headerTarget)
 	_, err := q.move(ctx, from, Pending, m, fresh)
 	return err
 }
 
-func (q *Queue) move(ctx context.Context, from, to Stream, original, copied *Message) (first bool, err error) {
+// move returns the sequence of the copy, or zero if there was one already.
+func (q *Queue) move(ctx context.Context, from, to Stream, original, copied *Message) (sequence uint64, err error) {
 	key := fmt.Sprintf("%s/%d/%s", from, original.Sequence, original.Stored.UTC().Format(time.RFC3339Nano))
 	ack, err := q.publish(ctx, to, copied, key)
 	if err != nil {
-		return false, err
+		return 0, err
 	}
-	return !ack.Duplicate, q.Remove(ctx, from, original)
+	if !ack.Duplicate {
+		sequence = ack.Sequence
+	}
+	return sequence, q.Remove(ctx, from, original)
 }

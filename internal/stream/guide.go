@@ -14,6 +14,7 @@ import (
 // Guided is a dependency of which agents are told more than its rules.
 type Guided struct {
 	agentconfig.Subject
+	target   agentconfig.Target
 	Balanced bool
 	// Fleet is nil if each pod decides alone.
 	Fleet *fleet.Rules
@@ -27,7 +28,7 @@ func GuidedIn(policy agentconfig.Policy) []Guided {
 		if !dep.Balanced && breaker.FleetQuorumPercent == 0 {
 			continue
 		}
-		g := Guided{Subject: dep.Subject(policy.Name), Balanced: dep.Balanced}
+		g := Guided{Subject: dep.Subject(policy.Name), target: dep.Target, Balanced: dep.Balanced}
 		if breaker.FleetQuorumPercent > 0 && !breaker.Disabled && dep.Override == nil {
 			g.Fleet = &fleet.Rules{QuorumPercent: breaker.FleetQuorumPercent, Breaker: breaker.Breaker}
 		}
@@ -37,7 +38,7 @@ func GuidedIn(policy agentconfig.Policy) []Guided {
 }
 
 // guide is the live state of a Guided dependency. It outlives edits that keep
-// its Subject. The hub's mutex guards it.
+// its target's host and a port. The hub's mutex guards it.
 type guide struct {
 	Guided
 	fleet *fleet.Fleet[*session] // nil if Guided.Fleet is
@@ -95,7 +96,7 @@ func (h *Hub) setGuides(ns *namespace, policy string, wanted []Guided) {
 	old, guides := ns.guides[policy], map[string]*guide{}
 	for _, guided := range wanted {
 		g := old[guided.Dependency]
-		if g == nil || g.Subject != guided.Subject {
+		if g == nil || !guided.target.Continues(g.target) {
 			g = &guide{}
 		} else {
 			delete(old, guided.Dependency)

@@ -102,6 +102,7 @@ func (c *Call) store(box *outbox.Outbox, sentToFailover bool) (receipt, outbox.S
 		ID: rand.Text(), Route: l.route.Name, Target: l.to.Spec().Target.At(l.to.Endpoint.Port), HTTP2: request.HTTP2,
 		Method: request.Method, Host: request.Host, Path: request.Target,
 		Fields: fields.Stored, Omitted: fields.Dropped,
+		Unrepeatable: l.to.config.Load().matcher.Unrepeatable(request.matched()), // by fields that may not be stored
 	}
 	key := write.Fields.Get(keyField)
 	if key == "" {

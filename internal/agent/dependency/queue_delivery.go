@@ -90,14 +90,15 @@ func (d recipient) PerSecond() float64 { return cmp.Or(d.Spec().RateLimit.PerSec
 
 // Deliver runs a write through the executor, by the rules of the route that takes
 // it now. It has one attempt, since the queue does the repeating, and no fallback.
-func (d recipient) Deliver(ctx context.Context, write *queue.Write, repeated bool) outbox.Verdict {
+func (d recipient) Deliver(ctx context.Context, write *queue.Write, turn outbox.Turn) outbox.Verdict {
 	config := d.config.Load()
 	endpoint, ok := config.endpointFor(write)
 	if !ok {
 		return outbox.Verdict{Outcome: outbox.Refused, Reason: fmt.Sprintf("it was meant for %s, and the dependency is %s", write.Target, config.spec.Target)}
 	}
 	c := &Call{ctx: ctx, Request: Request{Method: write.Method, Host: write.Host, Target: write.Path, Fields: write.Fields, HasBody: len(write.Body) > 0}}
-	x := &delivery{write: write, host: config.hostFor(write, endpoint.Port), repeated: repeated}
+	x := &delivery{write: write, host: config.hostFor(write, endpoint.Port), turn: turn}
+	x.unrepeatable = write.Unrepeatable || config.matcher.Unrepeatable(c.Request.matched())
 	c.exchange = x
 	l := &c.primary
 	l.prepare(c, Destination{Dependency: d.Dependency, Endpoint: endpoint}, config)
@@ -128,7 +129,10 @@ func (d recipient) Deliver(ctx context.Context, write *queue.Write, repeated boo
 // endpointFor returns the port that the write was meant for, unless the dependency no longer has it.
 func (c *config) endpointFor(write *queue.Write) (endpoint upstream.Endpoint, ok bool) {
 	endpoint = c.endpoint
-	if write.Target == "" {
+	if write.Target == "" { // it was redriven
+		if c.spec.Target.HasPort(write.Port) {
+			endpoint.Port = write.Port
+		}
 		return endpoint, true
 	}
 	endpoint.Port, ok = c.spec.Target.PortOf(write.Target)
@@ -166,15 +170,16 @@ func verdict(status int, result outcome.Result, omitted []string) outbox.Verdict
 // delivery is the Exchange of a stored write, and its Reply. It has no caller to answer. Each
 // has a connection of its own, so a backlog spreads over the dependency's pods.
 type delivery struct {
-	write    *queue.Write
-	host     string
-	repeated bool
+	write        *queue.Write
+	host         string
+	turn         outbox.Turn
+	unrepeatable bool
 }
 
 // blame keeps a write that fails every time from holding the breaker open for
 // everybody: only its first failure counts, unless no connection could be made.
 func (x *delivery) blame(result outcome.Result) outcome.Result {
-	if x.repeated && result.Outcome == outcome.Failure && !result.Unreachable {
+	if x.turn.Repeated && result.Outcome == outcome.Failure && !result.Unreachable {
 		result.Outcome = outcome.Neutral
 	}
 	return result
@@ -192,6 +197,13 @@ func (x *delivery) Send(ctx context.Context, a *Attempt) (Reply, outcome.Result)
 		return nil, result
 	}
 	defer conn.Close()
+	if x.unrepeatable {
+		if err := x.turn.MakeLast(); err != nil {
+			result = outcome.Refused(err)
+			result.Outcome = outcome.Neutral // the fault is the broker's
+			return nil, result
+		}
+	}
 	a.Connected(time.Now())
 
 	deadline := a.Deadline()

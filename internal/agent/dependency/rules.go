@@ -91,7 +91,7 @@ func (r *route) isGRPCMethod(path string) bool {
 }
 
 func (r *Request) matched() match.Request {
-	return match.Request{Method: r.Method, Target: r.Target, Fields: r.Fields}
+	return match.Request{Method: r.Method, Target: r.Target, Host: r.Host, Fields: r.Fields}
 }
 
 func (r *Request) read() bool { return r.Method == http.MethodGet || r.Method == http.MethodHead }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"strconv"
 
 	"github.com/breakwater-dev/breakwater/internal/agent/cache"
 	"github.com/breakwater-dev/breakwater/internal/agent/outbox"
@@ -21,7 +22,7 @@ func (to Destination) Serve(ctx context.Context, c *Call, exchange Exchange) {
 	primary := &c.primary
 	primary.prepare(c, to, config)
 	if store := primary.route.Rules.Fallback.Cache; store != nil && c.Request.cacheable() && primary.Enforced() {
-		c.cached = to.cache.Lookup(cache.Request{Method: c.Request.Method, Host: c.Request.Host, URL: c.Request.Target, Fields: c.Request.Fields}, store.IgnoreHeaders)
+		c.cached = to.cache.Lookup(cache.Request{Method: c.Request.Method, Host: to.cacheHost(c.Request.Host), URL: c.Request.Target, Fields: c.Request.Fields}, store.IgnoreHeaders)
 	}
 
 	err := primary.run()
@@ -62,6 +63,14 @@ func (to Destination) Serve(ctx context.Context, c *Call, exchange Exchange) {
 	default:
 		exchange.Abort() // as it would be without the agent
 	}
+}
+
+// cacheHost keeps apart the answers of a dependency's ports, which a Host need not name.
+func (to Destination) cacheHost(host string) string {
+	if to.Endpoint.Port == to.onlyPort {
+		return host
+	}
+	return host + " " + strconv.Itoa(int(to.Endpoint.Port))
 }
 
 // crossedClose reports whether the call failed for no other reason than that the server closed

@@ -3,6 +3,7 @@ package destination
 import (
 	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"net/netip"
 	"slices"
@@ -28,7 +29,7 @@ type nameKey struct {
 	resolve agentconfig.Resolve
 }
 
-func keyOf(target agentconfig.Target) nameKey { return nameKey{target.Host, target.Resolve} }
+func keyOf(target *agentconfig.Target) nameKey { return nameKey{target.Host, target.Resolve} }
 
 // answer is what a name recently resolved to.
 type answer struct {
@@ -36,35 +37,48 @@ type answer struct {
 	failed bool         // the last lookup gave nothing
 }
 
-// names follows the DNS answers for targets with Resolve set. Each name has a
-// goroutine, so that a slow one does not hold up the others.
+// names follows the DNS answers for targets with Resolve set. Each name has a goroutine,
+// so that a slow one does not hold up the others. Dormant names share one: see sweep.
 type names struct {
 	resolver *resolve.Resolver
 	changed  func() // called with no lock held
 	running  sync.WaitGroup
 
-	mu       sync.Mutex          // guards followed and the answers in it
+	mu       sync.Mutex          // guards the rest, and all that is in followed
 	followed map[nameKey]*follow // nil once stopped
+	// endSweep ends the goroutine that looks up the dormant names.
+	endSweep context.CancelFunc
+	swept    time.Time // when its last batch ended
 }
 
 type follow struct {
+	key nameKey
+	// cancel ends the name's own goroutine. It is nil while the name is dormant.
 	cancel   context.CancelFunc
 	answered chan struct{} // closed once the first answer is in effect
+	lookedUp time.Time     // zero until the first lookup has ended
+	seen     sightings
 	answer   answer
 }
 
 func newNames(resolver *resolve.Resolver, changed func()) *names {
-	return &names{resolver: resolver, changed: changed, followed: map[nameKey]*follow{}}
+	return &names{resolver: resolver, changed: changed, followed: map[nameKey]*follow{}, endSweep: func() {}}
+}
+
+func keysOf(targets []*agentconfig.Target) map[nameKey]bool {
+	keys := map[nameKey]bool{}
+	for _, target := range targets {
+		if target.Resolve != "" && !target.Wildcard() {
+			keys[keyOf(target)] = true
+		}
+	}
+	return keys
 }
 
 // follow replaces the followed names. Those that stay keep their answers.
-func (n *names) follow(targets []agentconfig.Target) {
-	wanted := map[nameKey]bool{}
-	for _, target := range targets {
-		if target.Resolve != "" && !target.Wildcard() {
-			wanted[keyOf(target)] = true
-		}
-	}
+func (n *names) follow(targets, dormant []*agentconfig.Target) {
+	active, wanted := keysOf(targets), keysOf(dormant)
+	maps.Copy(wanted, active)
 
 	n.mu.Lock()
 	defer n.mu.Unlock()
@@ -72,54 +86,103 @@ func (n *names) follow(targets []agentconfig.Target) {
 		return
 	}
 	for key, f := range n.followed {
-		if !wanted[key] {
+		if !active[key] && f.cancel != nil {
 			f.cancel()
+			f.cancel = nil
+		}
+		if !wanted[key] {
+			f.announce()
 			delete(n.followed, key)
 		}
 	}
+	var swept []*follow
 	for key := range wanted {
-		if n.followed[key] == nil {
-			ctx, cancel := context.WithCancel(context.Background())
-			f := &follow{cancel: cancel, answered: make(chan struct{})}
+		f := n.followed[key]
+		if f == nil {
+			f = &follow{key: key, answered: make(chan struct{}), seen: sightings{}}
 			n.followed[key] = f
-			n.running.Go(func() { n.poll(ctx, key, f) })
+		}
+		switch {
+		case !active[key]:
+			swept = append(swept, f)
+		case f.cancel == nil:
+			ctx, cancel := context.WithCancel(context.Background())
+			f.cancel = cancel
+			n.running.Go(func() { n.poll(ctx, f) })
+		}
+	}
+	n.startSweep(swept)
+}
+
+// announce needs the mutex of the names to be held.
+func (f *follow) announce() {
+	select {
+	case <-f.answered:
+	default:
+		close(f.answered)
+	}
+}
+
+func (n *names) poll(ctx context.Context, f *follow) {
+	for {
+		pause := resolve.FreshFor
+		if n.refresh(ctx, f) {
+			pause /= 2
+		}
+		if !sleep(ctx, pause) {
+			return
 		}
 	}
 }
 
-func (n *names) poll(ctx context.Context, key nameKey, f *follow) {
+// refresh looks names up together and puts their answers into effect. It reports whether any failed.
+func (n *names) refresh(ctx context.Context, follows ...*follow) (failed bool) {
+	addrs, errs := make([][]netip.Addr, len(follows)), make([]error, len(follows))
+	var lookups sync.WaitGroup
+	for i, f := range follows {
+		lookups.Go(func() { addrs[i], errs[i] = n.resolver.Lookup(ctx, f.key.host) })
+	}
+	lookups.Wait()
+	if errors.Is(ctx.Err(), context.Canceled) {
+		return false
+	}
+
+	changed := false
+	n.mu.Lock()
+	for i, f := range follows {
+		changed = f.record(addrs[i], errs[i]) || changed
+	}
+	n.mu.Unlock()
+	if changed {
+		n.changed()
+	}
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	for _, f := range follows {
+		f.announce()
+	}
+	return errors.Join(errs...) != nil
+}
+
+// record reports whether a lookup has changed the answer.
+func (f *follow) record(addrs []netip.Addr, err error) (changed bool) {
 	remember := rememberShared
-	if key.resolve == agentconfig.ResolveOwn {
+	if f.key.resolve == agentconfig.ResolveOwn {
 		remember = rememberOwn
 	}
-	seen := sightings{}
-	announce := sync.OnceFunc(func() { close(f.answered) })
-	defer announce()
-	for {
-		addrs, err := n.resolver.Lookup(ctx, key.host)
-		if ctx.Err() != nil {
-			return
-		}
-		next := answer{addrs: seen.update(addrs, time.Now(), remember), failed: err != nil}
-		n.mu.Lock()
-		previous := f.answer
-		f.answer = next
-		n.mu.Unlock()
-		if next.failed != previous.failed || !slices.Equal(next.addrs, previous.addrs) {
-			n.changed()
-		}
-		announce()
+	previous := f.answer
+	f.lookedUp = time.Now()
+	f.answer = answer{addrs: f.seen.update(addrs, f.lookedUp, remember), failed: err != nil}
+	return f.answer.failed != previous.failed || !slices.Equal(f.answer.addrs, previous.addrs)
+}
 
-		pause := resolve.FreshFor
-		if err != nil {
-			pause /= 2
-		}
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(pause):
-		}
+// sleep reports false if ctx has ended.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+	case <-time.After(d):
 	}
+	return ctx.Err() == nil
 }
 
 // sightings records when DNS last gave each address of one name.
@@ -171,8 +234,11 @@ func (n *names) awaitFirstAnswers(ctx context.Context, limit time.Duration) {
 func (n *names) stop() {
 	n.mu.Lock()
 	for _, f := range n.followed {
-		f.cancel()
+		if f.cancel != nil {
+			f.cancel()
+		}
 	}
+	n.endSweep()
 	n.followed = nil
 	n.mu.Unlock()
 	n.running.Wait()

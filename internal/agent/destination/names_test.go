@@ -3,6 +3,7 @@ package destination
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/netip"
 	"slices"
 	"sync/atomic"
@@ -27,7 +28,7 @@ func TestOldAddressIsKeptForAWhileAfterANameMoves(t *testing.T) {
 				return addrs(current.Load().(string)), nil
 			}), func() { changes.Add(1) })
 			defer n.stop()
-			target := agentconfig.Target{Host: "db", Port: 5432, Resolve: kind}
+			target := &agentconfig.Target{Host: "db", Port: 5432, Resolve: kind}
 			after := func(d time.Duration, want ...string) {
 				t.Helper()
 				time.Sleep(d)
@@ -37,14 +38,14 @@ func TestOldAddressIsKeptForAWhileAfterANameMoves(t *testing.T) {
 				}
 			}
 
-			n.follow([]agentconfig.Target{target})
+			n.follow([]*agentconfig.Target{target}, nil)
 			after(0, "192.0.2.1")
 			current.Store("192.0.2.2")
 			after(resolve.FreshFor, "192.0.2.1", "192.0.2.2")
-			n.follow([]agentconfig.Target{target}) // a reload forgets nothing
+			n.follow([]*agentconfig.Target{target}, nil) // a reload forgets nothing
 			after(remember-2*resolve.FreshFor, "192.0.2.1", "192.0.2.2")
 			after(resolve.FreshFor, "192.0.2.2")
-			n.follow(nil)
+			n.follow(nil, nil)
 			after(time.Minute)
 			if changes.Load() != 3 {
 				t.Errorf("%s: %d changes were announced, want 3", kind, changes.Load())
@@ -63,9 +64,9 @@ func TestSlowNameHoldsUpNeitherTheOthersNorTheStart(t *testing.T) {
 			return addrs("192.0.2.1"), nil
 		}), func() {})
 		defer n.stop()
-		slow := agentconfig.Target{Host: "slow", Resolve: agentconfig.ResolveShared}
-		quick := agentconfig.Target{Host: "quick", Resolve: agentconfig.ResolveShared}
-		n.follow([]agentconfig.Target{slow, quick, {Host: "*.example.com", Resolve: agentconfig.ResolveShared}, {Host: "fixed"}})
+		slow := &agentconfig.Target{Host: "slow", Resolve: agentconfig.ResolveShared}
+		quick := &agentconfig.Target{Host: "quick", Resolve: agentconfig.ResolveShared}
+		n.follow([]*agentconfig.Target{slow, quick, {Host: "*.example.com", Resolve: agentconfig.ResolveShared}, {Host: "fixed"}}, nil)
 
 		start := time.Now()
 		n.awaitFirstAnswers(t.Context(), time.Second)
@@ -94,4 +95,51 @@ func TestRotatingAnswersAreBoundedToTheNewest(t *testing.T) {
 	if len(kept) != maxAddressesPerName || kept[len(kept)-1] != addr {
 		t.Errorf("kept %d addresses up to %v, want %d up to %v", len(kept), kept[len(kept)-1], maxAddressesPerName, addr)
 	}
+}
+
+func TestDormantNamesShareAFewLookupsUntilTheyHaveTraffic(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var current atomic.Value
+		var lookups atomic.Int32
+		current.Store("192.0.2.1")
+		n := newNames(resolve.New(func(context.Context, string) ([]netip.Addr, error) {
+			lookups.Add(1)
+			return addrs(current.Load().(string)), nil
+		}), func() {})
+		defer n.stop()
+		var dormant []*agentconfig.Target
+		for i := range 200 {
+			dormant = append(dormant, &agentconfig.Target{Host: fmt.Sprint("db-", i), Resolve: agentconfig.ResolveOwn})
+		}
+		after := func(d time.Duration, addr string) (having int) {
+			time.Sleep(d)
+			synctest.Wait()
+			for _, got := range n.answers() {
+				if slices.Contains(got.addrs, netip.MustParseAddr(addr)) {
+					having++
+				}
+			}
+			return having
+		}
+
+		n.follow(nil, dormant)
+		if having := after(0, "192.0.2.1"); having != 200 {
+			t.Errorf("%d names are known at the start", having)
+		}
+		current.Store("192.0.2.2")
+		for range 100 { // new documents neither hurry the sweep nor starve it
+			n.follow(nil, dormant)
+			after(time.Second, "192.0.2.2")
+		}
+		if having := after(0, "192.0.2.2"); having != 200 || lookups.Load() != 400 {
+			t.Errorf("%d names have moved after %d lookups", having, lookups.Load())
+		}
+
+		n.follow(dormant[:1], dormant[1:])
+		current.Store("192.0.2.3")
+		after(resolve.FreshFor, "192.0.2.3")
+		if got := n.answers()[keyOf(dormant[0])].addrs; !slices.Contains(got, netip.MustParseAddr("192.0.2.3")) {
+			t.Errorf("a name with traffic still has %v", got)
+		}
+	})
 }

@@ -29,6 +29,11 @@ func TestPlanForOneTarget(t *testing.T) {
 	}
 	named := agentconfig.Target{Host: "api.example.com", Port: 80, Resolve: agentconfig.ResolveShared}
 	wildcard := agentconfig.Target{Host: "*.example.com", Port: 443}
+	several := fixed(80, "10.96.0.1")
+	several.MorePorts = []uint16{443, 81} // 443 is the API server's
+	within := func(text string) agentconfig.Target {
+		return agentconfig.Target{Host: text, Range: netip.MustParsePrefix(text), Port: 80, MorePorts: []uint16{81}}
+	}
 
 	for name, tc := range map[string]struct {
 		target   agentconfig.Target
@@ -54,9 +59,14 @@ func TestPlanForOneTarget(t *testing.T) {
 		"unknown name":           {target: named, dns: answer{failed: true}, problem: "does not resolve"},
 		"name that just failed":  {target: named, dns: answer{addrs: addrs("192.0.2.1"), failed: true}, want: addrPorts("192.0.2.1:80")},
 		"wildcard":               {target: wildcard, ports: []uint16{443}},
+		"several ports":          {target: several, want: addrPorts("10.96.0.1:80", "10.96.0.1:81"), canaries: 2},
+		"range":                  {target: within("10.4.0.0/24"), ports: []uint16{80, 81}},
+		"range around loopback":  {target: within("0.0.0.0/0"), ports: []uint16{80, 81}},
+		"range of credentials":   {target: within("169.254.169.0/24"), problem: "never captured"},
+		"IPv6 range in that pod": {target: within("fd00::/64"), noIPv6: true, problem: "no IPv6"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			p := makePlan([]agentconfig.Target{tc.target}, map[nameKey]answer{keyOf(tc.target): tc.dns},
+			p := makePlan([]*agentconfig.Target{&tc.target}, nil, map[nameKey]answer{keyOf(&tc.target): tc.dns},
 				reach{ipv6: !tc.noIPv6, apiServer: netip.MustParseAddrPort("10.96.0.1:443")})
 			if !slices.Equal(p.Addresses, tc.want) || !slices.Equal(p.Ports, tc.ports) || len(p.Canaries) != tc.canaries {
 				t.Errorf("got %+v, want %v, ports %v and %d canaries", p.Destinations, tc.want, tc.ports, tc.canaries)
@@ -69,15 +79,27 @@ func TestPlanForOneTarget(t *testing.T) {
 }
 
 func TestPlanNamesEveryTargetAtASharedAddress(t *testing.T) {
-	targets := []agentconfig.Target{
+	targets := []*agentconfig.Target{
 		{Host: "a.example.com", Port: 443, Resolve: agentconfig.ResolveShared},
 		{Host: "b.example.com", Port: 443, Resolve: agentconfig.ResolveShared},
 		{Host: "b.example.com", Port: 80, Resolve: agentconfig.ResolveShared},
 	}
 	edge := answer{addrs: addrs("192.0.2.1")}
-	p := makePlan(targets, map[nameKey]answer{keyOf(targets[0]): edge, keyOf(targets[1]): edge}, reach{})
+	p := makePlan(targets, nil, map[nameKey]answer{keyOf(targets[0]): edge, keyOf(targets[1]): edge}, reach{})
 	got := p.resolved[netip.MustParseAddrPort("192.0.2.1:443")]
 	if len(got) != 2 || got[0].Host != "a.example.com" || got[1].Host != "b.example.com" {
 		t.Errorf("got %v", got)
+	}
+}
+
+func TestDormantTargetsAreDivertedButHardlyTested(t *testing.T) {
+	dormant := []*agentconfig.Target{{Host: "empty", Port: 80, Resolve: agentconfig.ResolveOwn}}
+	for i := range byte(100) {
+		dormant = append(dormant, &agentconfig.Target{Host: "other", Port: 80, Addresses: []netip.Addr{netip.AddrFrom4([4]byte{10, 96, 1, i})}})
+	}
+	named := &agentconfig.Target{Host: "pay", Port: 80, Addresses: addrs("10.96.2.1")}
+	p := makePlan([]*agentconfig.Target{named}, dormant, map[nameKey]answer{keyOf(dormant[0]): {failed: true}}, reach{})
+	if len(p.Addresses) != 101 || len(p.Canaries) != 1+dormantCanaries || !slices.Contains(p.Canaries, p.Addresses[0]) || len(p.problems) != 0 {
+		t.Errorf("%d addresses, canaries %v and problems %v", len(p.Addresses), p.Canaries, p.problems)
 	}
 }

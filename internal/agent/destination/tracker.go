@@ -6,7 +6,6 @@ import (
 	"context"
 	"log/slog"
 	"net/netip"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -29,8 +28,9 @@ type Tracker struct {
 	reach    reach
 	lookedUp atomic.Bool // the first lookups have ended, or taken too long
 
-	mu      sync.Mutex // guards targets, and orders changes of plan
-	targets []agentconfig.Target
+	mu      sync.Mutex // guards targets and dormant, and orders changes of plan
+	targets []*agentconfig.Target
+	dormant []*agentconfig.Target
 	plan    atomic.Pointer[plan]
 }
 
@@ -69,18 +69,19 @@ func (t *Tracker) State() agentconfig.CaptureState {
 }
 
 // SetTargets replaces what is captured. Fixed addresses take effect before it
-// returns, and names as soon as they resolve.
-func (t *Tracker) SetTargets(targets []agentconfig.Target) {
+// returns, and names as soon as they resolve. The dormant targets have had no traffic, and
+// may be many, so less is spent on each. The caller must not change the arguments later.
+func (t *Tracker) SetTargets(targets, dormant []*agentconfig.Target) {
 	t.mu.Lock()
-	t.targets = slices.Clone(targets)
-	t.names.follow(targets)
+	t.targets, t.dormant = targets, dormant
+	t.names.follow(targets, dormant)
 	t.mu.Unlock()
 	t.replan()
 }
 
 func (t *Tracker) replan() {
 	t.mu.Lock()
-	next := makePlan(t.targets, t.names.answers(), t.reach)
+	next := makePlan(t.targets, t.dormant, t.names.answers(), t.reach)
 	// Stored first, so that Resolved knows an address before it is diverted.
 	previous := t.plan.Swap(next)
 	t.Divert(next.Destinations)
@@ -100,7 +101,7 @@ func (t *Tracker) replan() {
 
 // Resolved returns the targets with Resolve set whose names recently gave dst.
 // The slice is shared, so callers must not change it.
-func (t *Tracker) Resolved(dst netip.AddrPort) []agentconfig.Target {
+func (t *Tracker) Resolved(dst netip.AddrPort) []*agentconfig.Target {
 	return t.plan.Load().resolved[dst]
 }
 

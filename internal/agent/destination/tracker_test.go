@@ -43,7 +43,7 @@ func TestTrackerDivertsWhatNamesResolveTo(t *testing.T) {
 			return addrs(current.Load().(string)), nil
 		}), slog.New(slog.DiscardHandler), func() {})
 		typo := agentconfig.Target{Host: "typo", Port: 80, Resolve: agentconfig.ResolveShared}
-		tracker.SetTargets([]agentconfig.Target{{Host: "db", Port: 80, Resolve: agentconfig.ResolveOwn}, typo})
+		tracker.SetTargets([]*agentconfig.Target{{Host: "db", Port: 80, Resolve: agentconfig.ResolveOwn}, &typo}, nil)
 		go tracker.Serve(t.Context(), nil)
 		after := func(d time.Duration, status agentconfig.CaptureStatus, want ...string) {
 			t.Helper()

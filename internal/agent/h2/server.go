@@ -73,7 +73,7 @@ func (s *Server) Serve(draining context.Context, socket *sock.Conn, entry *routi
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
 	c.stopConnecting = cancel
-	if to, _ := entry.Route(""); !entry.Proxied() && to.NeedsServer() {
+	if to, _ := entry.Route(""); !entry.Proxied() && !entry.NeedsTLS() && to.NeedsServer() {
 		go c.connect(ctx, to) // a gRPC channel is ready once it has settings, so they wait for the server's
 	} else {
 		c.mu.Lock()

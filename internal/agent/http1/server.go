@@ -180,7 +180,8 @@ func (c *session) relay(to dependency.Destination) ending {
 // buffered. Where no rule is enforced, judging it is left to the dependency.
 func (x *exchange) refuse(status int, cause error) ending {
 	c := x.session
-	if to, err := c.entry.Route(x.request.Fields.Get("host")); err == nil && !c.entry.Proxied() && !to.Enforced() && to.Endpoint.Authority == "" {
+	to, err := c.entry.Route(x.request.Fields.Get("host"))
+	if err == nil && !c.entry.Proxied() && !c.entry.NeedsTLS() && !to.Enforced() && to.Endpoint.Authority == "" {
 		return c.relay(to)
 	}
 	return x.badRequest(status, cause)

@@ -43,7 +43,7 @@ func (h *Handler) Close() {
 func (h *Handler) Serve(conn *sock.Conn, entry *routing.Entry) {
 	to, _ := entry.Route("") // an error means that the entry is proxied
 	raw := tcp.Connection{Caller: conn}
-	if !entry.Proxied() && (to.ServerFirst() || !entry.Shared() && unread(to)) {
+	if !entry.Proxied() && !entry.NeedsTLS() && (to.ServerFirst() || !entry.Shared() && unread(to)) {
 		raw.Serve(to)
 		return
 	}
@@ -78,7 +78,7 @@ func (h *Handler) Serve(conn *sock.Conn, entry *routing.Entry) {
 		}
 	case protocol == protocolTLS && entry.Shared():
 		to, _ = entry.Route(serverName(conn))
-	case to.Spec().TCP:
+	case to.Spec().TCP && !entry.NeedsTLS():
 		protocol = protocolOther
 	}
 	conn.SetReadDeadline(time.Time{})

@@ -60,6 +60,8 @@ func unescape(text string, decode func(string) (string, error)) string {
 type pattern struct {
 	// start is the canonical text up to the first {name}. It rules most paths out at once.
 	start string
+	// end is the text after the last {name}, if the whole path is matched. It rules out most of the rest.
+	end string
 	// segments are canonical, or anySegment.
 	segments []string
 	// whole says that a path may have no further segments.
@@ -78,12 +80,17 @@ func newPattern(path, prefix string) pattern {
 		text = canonical(strings.Join(segments, "/"))
 	}
 	start, _, _ := strings.Cut(text, anySegment)
-	return pattern{start: start, segments: strings.Split(text, "/")[1:], whole: path != ""}
+	p := pattern{start: start, segments: strings.Split(text, "/")[1:], whole: path != ""}
+	if p.whole {
+		p.end = text[strings.LastIndex(text, anySegment)+1:]
+	}
+	return p
 }
 
 // takes reports whether a canonical path matches.
 func (p *pattern) takes(path string) bool {
-	return strings.HasPrefix(path, p.start) && p.compare(path, p.segments, func(a, b string) bool { return a == b })
+	return strings.HasPrefix(path, p.start) && strings.HasSuffix(path, p.end) &&
+		p.compare(path, p.segments, func(a, b string) bool { return a == b })
 }
 
 // resembles is takes for a server that ignores case and a final slash, as many do.

@@ -18,6 +18,8 @@ type Request struct {
 	Method string
 	// Target is the path and query, as they were sent.
 	Target string
+	// Host is the authority, which HTTP/2 and a stored write do not have among their Fields.
+	Host   string
 	Fields header.List
 }
 
@@ -105,7 +107,7 @@ func (r *route) takesRest(request *Request, query string) bool {
 		return false
 	}
 	for _, wanted := range r.Headers {
-		if !allAre(headerValues(request.Fields, wanted.Name), wanted.Value) {
+		if !allAre(request.headerValues(wanted.Name), wanted.Value) {
 			return false
 		}
 	}
@@ -124,17 +126,29 @@ func (r *route) mayTakeRest(request *Request, query string) bool {
 		return false
 	}
 	for _, wanted := range r.Headers {
-		if !anyIs(headerValues(request.Fields, wanted.Name), wanted.Value) && !request.Fields.Has(wanted.Name, wanted.Value) {
+		if !anyIs(request.headerValues(wanted.Name), wanted.Value) && !request.Fields.Has(wanted.Name, wanted.Value) {
 			return false
 		}
 	}
 	for _, wanted := range r.Query {
-		parted := strings.NewReplacer(";", "&", "#", "&").Replace(query)
-		if !anyIs(queryValues(query+"&"+parted, wanted.Name), wanted.Value) && !anyIs(queryValues(strings.ToLower(parted), strings.ToLower(wanted.Name)), wanted.Value) {
+		if !anyIs(queryValues(query, wanted.Name), wanted.Value) && !looselyHas(query, wanted) {
 			return false
 		}
 	}
 	return true
+}
+
+// looselyHas reports whether a query has the parameter for a server that ignores the case of
+// names, or ends a value at a semicolon or a number sign.
+func looselyHas(query string, wanted agentconfig.ValueMatch) bool {
+	for parameter := range strings.FieldsFuncSeq(query, func(r rune) bool { return r == '&' || r == ';' || r == '#' }) {
+		key, value, _ := strings.Cut(parameter, "=")
+		if strings.EqualFold(unescape(key, url.QueryUnescape), wanted.Name) &&
+			(wanted.Value == "" || strings.EqualFold(unescape(value, url.QueryUnescape), wanted.Value)) {
+			return true
+		}
+	}
+	return false
 }
 
 // allAre reports whether there are values, and all are wanted. An empty one stands for any.
@@ -157,11 +171,14 @@ func anyIs(values iter.Seq[string], wanted string) bool {
 	return false
 }
 
-func headerValues(fields header.List, name string) iter.Seq[string] {
+func (r *Request) headerValues(name string) iter.Seq[string] {
 	return func(yield func(string) bool) {
-		for _, field := range fields {
-			named := header.Is(field.Name, name) || field.Name == ":authority" && header.Is(name, "host")
-			if named && !yield(field.Value) {
+		if header.Is(name, "host") {
+			yield(r.Host)
+			return
+		}
+		for _, field := range r.Fields {
+			if header.Is(field.Name, name) && !yield(field.Value) {
 				return
 			}
 		}

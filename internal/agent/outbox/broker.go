@@ -167,8 +167,8 @@ func (o *Outbox) bury(q *queue.Queue, m *queue.Message, verdict Verdict) bool {
 	if m.IsProbe() {
 		return q.Remove(o.Lifetime, queue.Pending, m) == nil
 	}
-	first, err := q.Bury(o.Lifetime, m, string(verdict.Outcome)+": "+verdict.Reason)
-	if first {
+	sequence, err := q.Bury(o.Lifetime, m, string(verdict.Outcome)+": "+verdict.Reason)
+	if sequence != 0 {
 		o.count(m, verdict)
 	}
 	o.update(func() { o.unburied = err })

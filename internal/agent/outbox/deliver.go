@@ -50,7 +50,7 @@ func (o *Outbox) claim(ctx context.Context, q *queue.Queue, consumer *queue.Cons
 			defer signal(o.freed)
 			defer o.underWay.Add(-1)
 			defer o.Busy.Add(-1)
-			o.settle(q, claim, o.deliver(claim))
+			o.takeTurn(q, claim)
 		})
 	}
 }
@@ -79,8 +79,41 @@ func (o *Outbox) awaitCapacity(ctx context.Context) bool {
 	return ctx.Err() == nil
 }
 
+// reasonLastTurn is that of a write which is a dead letter while it has its last turn.
+const reasonLastTurn = string(Refused) + ": its Service's owner forbids repeating it, and one delivery began and was not seen to succeed"
+
+var errTurnTaken = errors.New("it has had its last turn")
+
+// takeTurn delivers a write. One that gets no other turn becomes a dead letter first, which a
+// success removes. So it is neither repeated nor lost if the agent dies on the way.
+func (o *Outbox) takeTurn(q *queue.Queue, claim *queue.Claim) {
+	var buried uint64
+	makeLast := func() error {
+		sequence, err := q.Bury(o.Lifetime, &claim.Message, reasonLastTurn)
+		if err == nil && sequence == 0 {
+			err = errTurnTaken
+		}
+		if err == nil {
+			buried = sequence
+		}
+		return err
+	}
+	verdict := o.deliver(claim, Turn{Repeated: claim.Turn > 1, MakeLast: makeLast})
+	if buried == 0 {
+		o.settle(q, claim, verdict)
+		return
+	}
+	if verdict.Outcome == Delivered {
+		o.keepTrying(func(q *queue.Queue) error { return q.RemoveBuried(o.Lifetime, &claim.Message, buried) })
+	} else {
+		verdict.Outcome = Refused
+	}
+	o.count(&claim.Message, verdict)
+	signal(o.survey)
+}
+
 // deliver keeps the claim for as long as the dependency takes.
-func (o *Outbox) deliver(claim *queue.Claim) Verdict {
+func (o *Outbox) deliver(claim *queue.Claim, turn Turn) Verdict {
 	if verdict, expired := o.expired(&claim.Message); expired {
 		return verdict
 	}
@@ -98,7 +131,7 @@ func (o *Outbox) deliver(claim *queue.Claim) Verdict {
 			claim.Extend()
 		}
 	}()
-	return o.recipient.Deliver(ctx, write, claim.Turn > 1)
+	return o.recipient.Deliver(ctx, write, turn)
 }
 
 func (o *Outbox) settle(q *queue.Queue, claim *queue.Claim, verdict Verdict) {
@@ -128,11 +161,15 @@ func delay(turn uint64, asked time.Duration) time.Duration {
 // finish removes a write that was delivered. If its connection has gone it tries
 // the next, for as long as that could spare the dependency a repeat.
 func (o *Outbox) finish(claim *queue.Claim) {
-	if claim.Done(o.Lifetime) == nil {
-		return
+	if claim.Done(o.Lifetime) != nil {
+		o.keepTrying(func(q *queue.Queue) error { return q.Remove(o.Lifetime, queue.Pending, &claim.Message) })
 	}
-	for began := time.Now(); time.Since(began) < queue.ClaimLasts && pause(o.running, rest); {
-		if q := o.connected(); q != nil && q.Remove(o.Lifetime, queue.Pending, &claim.Message) == nil {
+}
+
+// keepTrying repeats an operation on the current connection until it succeeds, for as long as a claim lasts.
+func (o *Outbox) keepTrying(operation func(*queue.Queue) error) {
+	for began := time.Now(); time.Since(began) < queue.ClaimLasts; {
+		if q := o.connected(); q != nil && operation(q) == nil || !pause(o.running, rest) {
 			return
 		}
 	}

@@ -25,8 +25,17 @@ type Recipient interface {
 	Capacity() (deliveries int, suspended bool)
 	// PerSecond returns how many it would take in a second, which may be infinite.
 	PerSecond() float64
-	// Deliver makes one attempt. repeated says that there may have been others.
-	Deliver(ctx context.Context, write *queue.Write, repeated bool) Verdict
+	// Deliver makes one attempt.
+	Deliver(ctx context.Context, write *queue.Write, turn Turn) Verdict
+}
+
+// Turn is an agent's chance to deliver a write.
+type Turn struct {
+	// Repeated says that there may have been others.
+	Repeated bool
+	// MakeLast sees to it that the write gets no other turn, even if this agent dies. A write
+	// that must not be repeated is sent only after it has returned nil.
+	MakeLast func() error
 }
 
 // Verdict is how a delivery went.

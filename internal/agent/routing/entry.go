@@ -47,7 +47,7 @@ type Entry struct {
 	dialled upstream.Endpoint
 	address netip.AddrPort
 	// resolved are the targets whose names gave address.
-	resolved []agentconfig.Target
+	resolved []*agentconfig.Target
 }
 
 // Proxy is the entry of callers that name the destination of each request.
@@ -59,7 +59,7 @@ func (r *Router) LocalPort(port uint16) *Entry {
 }
 
 // Captured is the entry of a connection that was on its way to address.
-func (r *Router) Captured(address netip.AddrPort, resolved []agentconfig.Target) *Entry {
+func (r *Router) Captured(address netip.AddrPort, resolved []*agentconfig.Target) *Entry {
 	return &Entry{
 		router: r, kind: viaCapture, address: address, resolved: resolved,
 		dialled: upstream.Endpoint{Host: address.Addr().String(), Port: address.Port()},
@@ -87,7 +87,7 @@ func (e *Entry) Shared() bool {
 
 // owner returns the dependency of a captured address, or nil. If the address is shared, that
 // is only the one for calls that name no other. What a policy names exactly comes first, then a
-// range, and last what was discovered.
+// wildcard, then a range, and last what was discovered.
 func (e *Entry) owner(table *Table) (owner *slot, shared bool) {
 	exact := table.targets.At(e.address)
 	if exact.named() {
@@ -110,8 +110,11 @@ func (e *Entry) owner(table *Table) (owner *slot, shared bool) {
 	if namedSharer != nil {
 		return namedSharer, true
 	}
-	owner = cmp.Or(table.targets.Around(e.address), exact, discovered)
-	return cmp.Or(owner, discoveredSharer), owner == nil
+	around := table.targets.Around(e.address)
+	if own := cmp.Or(exact, discovered); own != nil {
+		return cmp.Or(around, own), false
+	}
+	return cmp.Or(around, discoveredSharer), table.wildcardPorts[e.dialled.Port] || around == nil && discoveredSharer != nil
 }
 
 // Route returns where a call goes. authority is its Host or SNI, or "" if it has
@@ -143,10 +146,28 @@ func (e *Entry) Route(authority string) (dependency.Destination, error) {
 // RouteRequest is Route for a request, to which the rules of a TCP dependency do not apply.
 func (e *Entry) RouteRequest(authority string) (dependency.Destination, error) {
 	to, err := e.Route(authority)
+	if e.NeedsTLS() {
+		return to, errPlainHTTP
+	}
 	if to.Spec().TCP {
 		to = e.Unnamed(to)
 	}
 	return to, err
+}
+
+const httpsPort = 443
+
+var errPlainHTTP = errors.New("this localPort leads to port 443, and the request would go there in plain text: " +
+	"add tls: {} to the dependency, or call it with https")
+
+// NeedsTLS reports whether the entry is a localPort to port 443 on which the agent adds no
+// TLS. Plain HTTP is refused there, since it is a mistake that would expose credentials.
+func (e *Entry) NeedsTLS() bool {
+	if e.kind != viaLocalPort {
+		return false
+	}
+	to := e.router.table.Load().locals[e.dialled.Port].Endpoint
+	return to.Port == httpsPort && to.TLS == nil
 }
 
 // captured picks among the names of a shared address. The port is the one that
@@ -160,7 +181,11 @@ func (e *Entry) captured(table *Table, authority string) *slot {
 	if err != nil || host == e.dialled.Host {
 		return owner
 	}
-	return cmp.Or(table.targets.Named(host, e.dialled.Port), table.targets.Around(e.address), table.targets.At(e.address))
+	byName, around := table.targets.Named(host, e.dialled.Port), table.targets.Around(e.address)
+	if byName.named() {
+		return byName
+	}
+	return cmp.Or(around, byName, table.targets.At(e.address))
 }
 
 // Unnamed returns to as it would be if no policy named it.

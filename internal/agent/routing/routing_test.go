@@ -21,6 +21,10 @@ var targets = map[string]agentconfig.Target{
 	"api":  {Host: "api.example.com", Port: 80, Resolve: agentconfig.ResolveShared},
 	"any":  {Host: "*.example.com", Port: 80},
 	"deep": {Host: "*.eu.example.com", Port: 80},
+
+	"wide":   {Host: "198.51.100.0/24", Range: netip.MustParsePrefix("198.51.100.0/24"), Port: 80, MorePorts: []uint16{81}},
+	"narrow": {Host: "198.51.100.0/28", Range: netip.MustParsePrefix("198.51.100.0/28"), Port: 81},
+	"one":    {Host: "198.51.100.2", Port: 81, Addresses: []netip.Addr{netip.MustParseAddr("198.51.100.2")}},
 }
 
 func newRouter(t *testing.T) *Router {
@@ -43,6 +47,8 @@ func TestEverySpellingOfANameReachesOneDependency(t *testing.T) {
 		"db":   {"db", "db-0.db"},
 		"api":  {"api.example.com"},
 		"any":  {"www.example.com", "a.b.example.com."},
+		"wide": {"198.51.100.2", "[::ffff:198.51.100.200]:81"},
+		"one":  {"198.51.100.2:81"},
 		"deep": {"a.eu.example.com"},
 		"":     {"pay.other", "pay:81", "a.pay", "example.com", "badexample.com", "192.0.2.2"},
 	} {
@@ -71,12 +77,40 @@ func TestTheNameDecidesOnlyWhereAnAddressIsShared(t *testing.T) {
 		{"192.0.2.9:80", "api", "example.org", ""},
 		{"192.0.2.9:80", "", "", ""},
 	} {
-		var resolved []agentconfig.Target
+		var resolved []*agentconfig.Target
 		if test.resolvedBy != "" {
-			resolved = append(resolved, targets[test.resolvedBy])
+			resolved = append(resolved, new(targets[test.resolvedBy]))
 		}
 		to, _ := router.Captured(netip.MustParseAddrPort(test.address), resolved).Route(test.authority)
 		if to.Spec().Name != test.want || to.Endpoint.String() != test.address {
+			t.Errorf("%+v: went to %q at %s", test, to.Spec().Name, to.Endpoint)
+		}
+	}
+}
+
+func TestAMoreSpecificTargetWinsOverARange(t *testing.T) {
+	router := newRouter(t)
+	for _, test := range []struct {
+		address, resolvedBy, authority, want string
+		shared                               bool
+	}{
+		{"198.51.100.200:81", "", "pay", "wide", false},
+		{"198.51.100.1:81", "", "", "narrow", false},
+		{"198.51.100.1:80", "", "", "wide", true},
+		{"198.51.100.1:80", "", "example.org", "wide", true},
+		{"198.51.100.1:80", "", "www.example.com", "any", true},
+		{"198.51.100.1:80", "api", "", "api", true},
+		{"198.51.100.1:80", "db", "", "db", false},
+		{"198.51.100.2:81", "", "", "one", false},
+		{"198.51.101.1:81", "", "", "", false},
+		{"198.51.100.1:82", "", "", "", false},
+	} {
+		var resolved []*agentconfig.Target
+		if test.resolvedBy != "" {
+			resolved = append(resolved, new(targets[test.resolvedBy]))
+		}
+		entry := router.Captured(netip.MustParseAddrPort(test.address), resolved)
+		if to, _ := entry.Route(test.authority); to.Spec().Name != test.want || to.Endpoint.String() != test.address || entry.Shared() != test.shared {
 			t.Errorf("%+v: went to %q at %s", test, to.Spec().Name, to.Endpoint)
 		}
 	}

@@ -29,6 +29,8 @@ type Discovered struct {
 type Table struct {
 	targets match.Targets[slot]
 	locals  map[uint16]Local
+	// wildcardPorts are those at which any address may turn out to serve a dependency.
+	wildcardPorts map[uint16]bool
 }
 
 // slot is a dependency's place in a table.
@@ -41,18 +43,25 @@ type slot struct {
 
 // NewTable indexes dependencies whose targets do not conflict.
 func NewTable(named []*dependency.Dependency, locals map[uint16]Local, discovered ...Discovered) *Table {
+	t := &Table{locals: locals, wildcardPorts: map[uint16]bool{}}
 	var slots []*slot
 	for _, d := range named {
 		s := &slot{spec: d.Spec()}
 		s.running.Store(d)
 		slots = append(slots, s)
+		if s.spec.Target.Wildcard() {
+			for _, port := range s.spec.Target.Ports() {
+				t.wildcardPorts[port] = true
+			}
+		}
 	}
 	for _, policy := range discovered {
 		for i := range policy.Specs {
 			slots = append(slots, &slot{spec: &policy.Specs[i], wake: policy.Wake})
 		}
 	}
-	return &Table{targets: match.NewTargets(slots, func(s *slot) *agentconfig.Dependency { return s.spec }), locals: locals}
+	t.targets = match.NewTargets(slots, func(s *slot) *agentconfig.Dependency { return s.spec })
+	return t
 }
 
 // named reports whether there is a slot, and a policy names its dependency.

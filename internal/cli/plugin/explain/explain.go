@@ -79,7 +79,7 @@ func (c *Caller) Explain(call Call) Explanation {
 	var route *agentconfig.Route
 	if kind != connection {
 		route = &agentconfig.Route{Rules: spec.Rules}
-		routes, request := match.NewRoutes(spec.Routes), match.Request{Method: call.Method, Target: call.URL.RequestURI(), Fields: call.fields}
+		routes, request := match.NewRoutes(spec.Routes), match.Request{Method: call.Method, Target: call.URL.RequestURI(), Host: call.URL.Host, Fields: call.fields}
 		if i := routes.Find(request); i >= 0 {
 			route = &spec.Routes[i]
 			e.Match.Route, e.Match.RouteMatch = route.Name, display.Match(*route)
