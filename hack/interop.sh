@@ -29,6 +29,14 @@ if ! python3 -c 'import urllib3' 2>/dev/null; then
   export PYTHONPATH=$dir/usr/lib/python3/dist-packages
 fi
 
+# The tests of clusters need capture, and so root.
+packages=(.)
+if ((EUID != 0)); then
+  echo "not root, so Redis Cluster and Kafka are left out" >&2
+elif [[ $* != *-soak* ]]; then # a flag that they lack
+  packages+=(./clusters)
+fi
+
 # The tests mostly wait, so more run at once than there may be cores. The agent
 # is in another module, where `go test` would not notice a change: hence -count.
-CGO_ENABLED=0 exec go test -count=1 -parallel=6 -timeout=30m . "$@"
+CGO_ENABLED=0 exec go test -count=1 -parallel=6 -timeout=30m -tags e2e "${packages[@]}" "$@"

@@ -3,6 +3,7 @@ package agent_test
 import (
 	"bufio"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -21,6 +22,7 @@ import (
 	"github.com/breakwater-dev/breakwater/internal/agent"
 	"github.com/breakwater-dev/breakwater/internal/agentconfig"
 	"github.com/breakwater-dev/breakwater/internal/rule"
+	"github.com/breakwater-dev/breakwater/test/rig"
 )
 
 // Most of the agent's behaviour is tested from outside, in test/agent. Here is
@@ -223,6 +225,30 @@ func TestTheAgentLinksNoKubernetesPackage(t *testing.T) {
 	for name := range strings.Lines(string(packages)) {
 		if strings.Contains(name, "k8s.io") {
 			t.Errorf("it links %s", name)
+		}
+	}
+}
+
+func TestALocalPortSendsNoPlainHTTPToPort443(t *testing.T) {
+	nowhere := agent.Options{Lookup: func(context.Context, string) ([]netip.Addr, error) { return nil, errors.New("no such name") }}
+	dep := pay(443)
+	dep.LocalPort = uint16(rig.FreePort(t))
+	a, _ := start(t, nowhere)
+	asTCP := dep
+	asTCP.TCP = true
+	for name, policies := range map[string][]agentconfig.Policy{
+		"enforced": {{Name: "checkout", Dependencies: []agentconfig.Dependency{dep}}},
+		"observed": {{Name: "checkout", Dependencies: []agentconfig.Dependency{dep}, Observe: true}},
+		"TCP":      {{Name: "checkout", Dependencies: []agentconfig.Dependency{asTCP}}},
+		"dropped":  nil,
+	} {
+		a.Apply(agentconfig.NewDocument(agentconfig.Policy{Name: "checkout", Dependencies: []agentconfig.Dependency{dep}}))
+		a.Apply(agentconfig.NewDocument(policies...))
+		for _, protocol := range []rig.Protocol{rig.HTTP1, rig.H2C} {
+			answer := rig.NewCaller(t, rig.Port(dep.LocalPort), protocol).Get("/", "Authorization: Bearer secret")
+			if answer.Status != http.StatusBadRequest || !strings.Contains(answer.Body, "add tls: {}") {
+				t.Errorf("%s, %s: %s", name, protocol, answer)
+			}
 		}
 	}
 }

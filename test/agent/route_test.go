@@ -30,6 +30,19 @@ func TestFirstMatchingRouteWins(t *testing.T) {
 	})
 }
 
+func TestARouteMayMatchAWholePathHeadersAndTheQuery(t *testing.T) {
+	rig.EachProtocol(t, func(t *testing.T, protocol rig.Protocol) {
+		c := rig.Protect(t, rig.Serve(t, unavailable).Port, "retry: {maxAttempts: 2, initialDelay: 1ms}", noBreaker, "routes:",
+			"- {name: path, match: {path: '/a/{id}/b'}, retry: {maxAttempts: 3}}",
+			"- {name: header, match: {headers: [{name: X-Tier, value: gold}, {name: Host}]}, retry: {maxAttempts: 4}}",
+			"- {name: query, match: {query: [{name: dry}]}, retry: {maxAttempts: 5}}").Caller(protocol)
+		c.Get("/a/1%2F2/%62").WantHeader(attempts, "3")
+		c.Get("/a/1/b/c", "X-Tier: tin").WantHeader(attempts, "2")
+		c.Get("/", "X-Tier: gold").WantHeader(attempts, "4")
+		c.Get("/?a=1&dry").WantHeader(attempts, "5")
+	})
+}
+
 // A server resolves /quote/../charge to /charge, which nobody called idempotent.
 func TestDotSegmentsDoNotBorrowARoutesOptIn(t *testing.T) {
 	t.Parallel()

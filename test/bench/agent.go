@@ -9,12 +9,9 @@ import (
 	"os"
 	"os/exec"
 	"slices"
-	"syscall"
 	"time"
 
-	"golang.org/x/sys/unix"
-
-	"github.com/breakwater-dev/breakwater/internal/agentconfig"
+	"github.com/breakwater-dev/breakwater/test/podnet"
 	"github.com/breakwater-dev/breakwater/test/rig"
 )
 
@@ -99,6 +96,13 @@ func (st *stage) policy(local rig.Port) rig.Policy {
 	return policy
 }
 
+func (st *stage) document(ctx context.Context, local rig.Port) ([]byte, error) {
+	if st.allServices {
+		return st.renderAllServices()
+	}
+	return st.policy(local).Render(ctx)
+}
+
 // launch is an agent that is ready to be started.
 type launch struct {
 	cmd   *exec.Cmd
@@ -113,7 +117,7 @@ func (st *stage) prepareAgent(ctx context.Context, binary string, prefix ...stri
 	if err := rig.ReservePorts(&local, &viaProxy, &admin); err != nil {
 		return launch{}, err
 	}
-	document, err := st.policy(local).Render(ctx)
+	document, err := st.document(ctx, local)
 	if err != nil {
 		return launch{}, err
 	}
@@ -125,12 +129,7 @@ func (st *stage) prepareAgent(ctx context.Context, binary string, prefix ...stri
 	}
 	if st.entry == captured {
 		// It exits 0 even when it fails, which checkEnforced then finds.
-		err = exec.CommandContext(ctx, binary, "install-capture", "--uid", fmt.Sprint(agentconfig.DefaultUID)).Run()
-		l.cmd.Args = append(l.cmd.Args, "--capture")
-		l.cmd.SysProcAttr = &syscall.SysProcAttr{
-			Credential:  &syscall.Credential{Uid: agentconfig.DefaultUID, Gid: agentconfig.DefaultUID},
-			AmbientCaps: []uintptr{unix.CAP_DAC_READ_SEARCH}, // its binary and document are in root's folders
-		}
+		err = podnet.Capture(binary, l.cmd)
 	}
 	return l, errors.Join(err, os.WriteFile(file, document, 0o600))
 }

@@ -18,6 +18,10 @@ const (
 	maxIdleCores     = 0.002
 	maxStart         = float64(100 * time.Millisecond)
 
+	// With 1,000 Services. The memory is that of the worker and its supervisor.
+	maxAllServicesCores   = 0.005
+	maxAllServicesPrivate = 10 * rig.MiB
+
 	idleConnections = 4000
 
 	// These waits are multiples of -duration. By default a short watch spans whole
@@ -84,17 +88,22 @@ func (b *bench) connectionRSS(ctx context.Context, st *stage, c contender) (floa
 
 func (b *bench) measureIdle(ctx context.Context) {
 	b.table("At rest", "A supervisor and its worker on every core, with no operator, after one call and one scrape. CPU is that of both.",
-		"Policy", "Watched for", "CPU", "Target", "Worker's RSS", "Target", "Of it private", "Supervisor's RSS", "Of it private")
+		"Policy", "Watched for", "CPU", "Target", "Worker's RSS", "Target", "Of it private", "Supervisor's RSS", "Of it private", "Private in all", "Target")
 	least, most := b.pods()
 	// The worker takes one thread by itself, whatever the node has. The variable
 	// overrides that, so it shows the worst that a large node could do.
 	wide := least
 	wide.name += ", `GOMAXPROCS=64`"
-	for _, pod := range []struct {
+	type idlePod struct {
 		shape
 		threads string
 		watch   time.Duration
-	}{{least, "", shortWatchTurns * b.duration}, {wide, "64", shortWatchTurns * b.duration}, {most, "", longWatchTurns * b.duration}} {
+	}
+	pods := []idlePod{{least, "", shortWatchTurns * b.duration}, {wide, "64", shortWatchTurns * b.duration}, {most, "", longWatchTurns * b.duration}}
+	if b.isolated {
+		pods = append(pods, idlePod{shape{name: "`allServices`, 1,000 Services", allServices: true, entry: captured}, "", longWatchTurns * b.duration})
+	}
+	for _, pod := range pods {
 		for _, a := range b.agents {
 			label := b.label(pod.name, a)
 			b.explain(label, b.onStage(ctx, pod.shape, func(st *stage) error {
@@ -108,13 +117,13 @@ func (b *bench) measureIdle(ctx context.Context) {
 				if err != nil {
 					return err
 				}
-				return b.watchIdle(ctx, label, p.PID(), pod.watch)
+				return b.watchIdle(ctx, label, pod.shape, p.PID(), pod.watch)
 			}))
 		}
 	}
 }
 
-func (b *bench) watchIdle(ctx context.Context, label string, supervisor int, d time.Duration) error {
+func (b *bench) watchIdle(ctx context.Context, label string, s shape, supervisor int, d time.Duration) error {
 	worker, err := childOf(supervisor)
 	if err := errors.Join(err, sleep(ctx, settleTurns*b.duration)); err != nil {
 		return err
@@ -128,9 +137,17 @@ func (b *bench) watchIdle(ctx context.Context, label string, supervisor int, d t
 		return err
 	}
 	cores := spent.Seconds() / d.Seconds()
-	b.row(label, d.String(), millicores(cores), b.judge(cores, maxIdleCores, millicores),
-		mebibytes(workerRSS), b.judge(workerRSS, maxIdleRSS, mebibytes), mebibytes(workerPrivate),
-		mebibytes(supervisorRSS), mebibytes(supervisorPrivate))
+	private := workerPrivate + supervisorPrivate
+	var coresVerdict, rssVerdict, privateVerdict string
+	if s.allServices {
+		coresVerdict = b.judge(cores, maxAllServicesCores, millicores)
+		privateVerdict = b.judge(private, maxAllServicesPrivate, mebibytes)
+	} else {
+		coresVerdict = b.judge(cores, maxIdleCores, millicores)
+		rssVerdict = b.judge(workerRSS, maxIdleRSS, mebibytes)
+	}
+	b.row(label, d.String(), millicores(cores), coresVerdict, mebibytes(workerRSS), rssVerdict, mebibytes(workerPrivate),
+		mebibytes(supervisorRSS), mebibytes(supervisorPrivate), mebibytes(private), privateVerdict)
 	return nil
 }
 

@@ -39,7 +39,7 @@ type bench struct {
 	options
 	report
 	proxyCore, allCores string
-	// isolated is whether this process has a network namespace of its own.
+	// isolated is whether this process has network and mount namespaces of its own.
 	isolated bool
 }
 
@@ -107,6 +107,7 @@ func startPinned(ctx context.Context) error {
 	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGTERM}
 	if isolated {
 		cmd.SysProcAttr.Cloneflags = syscall.CLONE_NEWNET
+		cmd.SysProcAttr.Unshareflags = syscall.CLONE_NEWNS // for a resolv.conf of its own
 	}
 	if err := cmd.Run(); err != nil {
 		return fmt.Errorf("measure the proxies: %w", err)

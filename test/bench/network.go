@@ -21,7 +21,7 @@ var errNoCapture = errors.New("capture needs root and ip, for a network namespac
 // canIsolate reports whether this process may make a network namespace and set it up.
 func canIsolate(ctx context.Context) bool {
 	probe := exec.CommandContext(ctx, "ip", "link", "set", "lo", "up")
-	probe.SysProcAttr = &unix.SysProcAttr{Cloneflags: unix.CLONE_NEWNET}
+	probe.SysProcAttr = &unix.SysProcAttr{Cloneflags: unix.CLONE_NEWNET, Unshareflags: unix.CLONE_NEWNS}
 	return probe.Run() == nil
 }
 

@@ -53,12 +53,13 @@ type shape struct {
 	reuse reuse
 	entry entry
 
-	tls       bool // the proxy originates it
-	crowded   bool // the policy has 100 dependencies and 256 routes
-	everyRule bool // and not only the defaults
-	shared    bool // the agent pools its connections, as HAProxy always does here
-	cache     bool // HAProxy has nothing like it, and runs as usual
-	reject    bool // the agent's breaker is open, and the others have a fixed 503
+	tls         bool // the proxy originates it
+	crowded     bool // the policy has 100 dependencies and 256 routes
+	allServices bool // the policy has 1,000 Services, and needs capture
+	everyRule   bool // and not only the defaults
+	shared      bool // the agent pools its connections, as HAProxy always does here
+	cache       bool // HAProxy has nothing like it, and runs as usual
+	reject      bool // the agent's breaker is open, and the others have a fixed 503
 
 	// target is the most CPU time that the agent may take, as a multiple of HAProxy's.
 	target float64

@@ -69,6 +69,11 @@ func (b *bench) onStage(ctx context.Context, s shape, f func(*stage) error) erro
 	if err := errors.Join(os.Mkdir(st.path(caSecret), 0o700), os.WriteFile(st.caFile(), certificate, 0o600), rig.ReservePorts(&st.spare)); err != nil {
 		return err
 	}
+	if s.allServices {
+		if err := st.serveNames(ctx); err != nil {
+			return err
+		}
+	}
 	return f(st)
 }
 

@@ -33,7 +33,7 @@ var (
 	onlyItsBlock = regexp.MustCompile(`hedge\.disabled$`)
 	// unexplained fields say which calls the rules are for, where they go, or stand for
 	// other fields. They are no rules themselves.
-	unexplained = regexp.MustCompile(`^(name|service|host|port|protocol|localPort|tls|tier|profile|match|idempotent|streaming)\b|Secret$`)
+	unexplained = regexp.MustCompile(`^(name|service|host|ports?|protocol|localPort|tls|tier|profile|match|idempotent|streaming)\b|Secret$`)
 )
 
 func TestEveryFieldOfADependencyReachesTheCodeThatRunsCalls(t *testing.T) {

@@ -80,7 +80,7 @@ spec:
         queue: {url: "tls://nats:4222", credentialsSecret: login, caSecret: roots, clientCertSecret: identity, stream: writes,
           maxSize: 31Mi, maxAge: 32h, deliveriesPerSecond: 33, maxBodySize: 34Ki, keepHeaders: [Cookie], dropHeaders: [X-Debug-Token]}
     - name: others
-      match: {pathPrefix: /others}
+      match: {path: "/others/{id}", headers: [{name: A, value: b}], query: [{name: c, value: d}]}
       circuitBreaker: {strategy: Adaptive}
       hedge: {percentile: 90}
       fault: {percent: 2, delay: 2s, until: "2099-01-02T00:00:00Z"}
@@ -94,4 +94,5 @@ spec:
     port: 5432
     protocol: TCP
     circuitBreaker: {disabled: true}
+  - {name: several, host: several.test, ports: [80, 81]}
   - {name: plain, host: plain.test, port: 80, hedge: {disabled: true}}

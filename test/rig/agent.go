@@ -64,21 +64,32 @@ func StartAsShipped(t testing.TB, policy Policy) *Agent {
 	return start(t, AgentBinary, policy)
 }
 
-func start(t testing.TB, build func() (string, error), policy Policy) *Agent {
+// StartWith is [StartAsShipped] with a command that prepare has edited.
+func StartWith(t testing.TB, policy Policy, prepare func(*exec.Cmd)) *Agent {
+	t.Helper()
+	return start(t, AgentBinary, policy, prepare)
+}
+
+func start(t testing.TB, build func() (string, error), policy Policy, edits ...func(*exec.Cmd)) *Agent {
 	t.Helper()
 	binary, err := build()
 	Check(t, err)
 	a := &Agent{
-		Local:      policy.Dependencies[0].LocalPort,
 		Proxy:      FreePort(t),
 		Admin:      Admin(FreePort(t)),
 		ConfigFile: filepath.Join(t.TempDir(), "agent.json"),
 		t:          t,
 	}
+	if len(policy.Dependencies) > 0 {
+		a.Local = policy.Dependencies[0].LocalPort
+	}
 	a.write(policy)
 	// The process must outlive t.Context, to be stopped in good order.
 	cmd := exec.CommandContext(context.Background(), binary, append(RunArgs(a.Proxy, a.Admin), "--config", a.ConfigFile)...)
 	cmd.Env = append(os.Environ(), "GORACE=atexit_sleep_ms=0")
+	for _, edit := range edits {
+		edit(cmd)
+	}
 	a.Process, err = StartServer(t.Context(), cmd, a.Admin.Ready)
 	Check(t, err)
 	t.Cleanup(a.stop)
@@ -144,6 +155,11 @@ func (a *Agent) write(policy Policy) (revision string) {
 	Check(a.t, err)
 	doc, err := agentconfig.Decode(bytes.NewReader(rendered))
 	Check(a.t, err)
+	if policy.Amend != nil {
+		policy.Amend(&doc.Policies[0])
+		rendered, err = doc.Encode()
+		Check(a.t, err)
+	}
 	a.WriteConfig(rendered)
 	a.policy = policy
 	return doc.Policies[0].Revision

@@ -10,6 +10,8 @@ import (
 	"os/exec"
 	"slices"
 	"strings"
+
+	"github.com/breakwater-dev/breakwater/internal/agentconfig"
 )
 
 // The names that a Policy and a Dependency have in metrics, logs and errors.
@@ -20,6 +22,8 @@ const (
 
 // Policy is a ResiliencePolicy.
 type Policy struct {
+	// Manifest, unless empty, is the whole policy.
+	Manifest string
 	// Spec holds further fields of the spec, one line of YAML each.
 	Spec         []string
 	Dependencies []Dependency
@@ -30,6 +34,9 @@ type Policy struct {
 	Overrides map[string]string
 	// SecretsDir holds a folder for each Secret that the policy names.
 	SecretsDir string
+	// Amend, unless nil, edits the rendering that an Agent is given. It stands for what the
+	// operator takes from other objects.
+	Amend func(*agentconfig.Policy)
 }
 
 // Dependency is one of a Policy's dependencies.
@@ -37,13 +44,17 @@ type Dependency struct {
 	Name      string // DependencyName if empty
 	Host      string // 127.0.0.1 if empty
 	Port      Port
-	LocalPort Port // none if zero
+	MorePorts []Port // with any, it has ports in place of port
+	LocalPort Port   // none if zero
 	// Rules holds further fields, one line of YAML each.
 	Rules []string
 }
 
 // YAML returns the manifest that a user would write.
 func (p Policy) YAML() string {
+	if p.Manifest != "" {
+		return p.Manifest
+	}
 	lines := []string{
 		"apiVersion: breakwater.dev/v1alpha1",
 		"kind: ResiliencePolicy",
@@ -69,7 +80,7 @@ func (p Policy) YAML() string {
 		lines = append(lines,
 			"  - name: "+cmp.Or(dep.Name, DependencyName),
 			fmt.Sprintf("    host: %q", cmp.Or(dep.Host, "127.0.0.1")),
-			"    port: "+dep.Port.String())
+			"    "+dep.ports())
 		if dep.LocalPort != 0 {
 			lines = append(lines, "    localPort: "+dep.LocalPort.String())
 		}
@@ -78,6 +89,17 @@ func (p Policy) YAML() string {
 		}
 	}
 	return strings.Join(lines, "\n") + "\n"
+}
+
+func (d Dependency) ports() string {
+	if len(d.MorePorts) == 0 {
+		return "port: " + d.Port.String()
+	}
+	list := d.Port.String()
+	for _, port := range d.MorePorts {
+		list += ", " + port.String()
+	}
+	return "ports: [" + list + "]"
 }
 
 // Render passes the policy through `kubectl-breakwater render`.
