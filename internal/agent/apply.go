@@ -1,8 +1,6 @@
 package agent
 
 import (
-	"slices"
-
 	"github.com/breakwater-dev/breakwater/internal/agent/dependency"
 	"github.com/breakwater-dev/breakwater/internal/agent/routing"
 	"github.com/breakwater-dev/breakwater/internal/agentconfig"
@@ -15,7 +13,7 @@ type runningPolicy struct {
 	conflicts      []agentconfig.Conflict
 	// dependencies are the named ones, and then those of discovered that have had traffic.
 	dependencies []*dependency.Dependency
-	discovered   []agentconfig.Dependency
+	discovered   discovered
 }
 
 // identity names a dependency in a pod. It keeps its state through an edit that leaves that
@@ -31,8 +29,8 @@ func (a *Agent) Apply(doc agentconfig.Document) {
 	kept := a.closeDropped(merged)
 
 	var (
-		named      []*dependency.Dependency
-		discovered []routing.Discovered
+		named    []*dependency.Dependency
+		wakeable []routing.Discovered
 	)
 	previous := map[string]string{}
 	for _, policy := range a.policies {
@@ -43,7 +41,7 @@ func (a *Agent) Apply(doc agentconfig.Document) {
 		running := a.configure(policy, kept)
 		a.policies = append(a.policies, running)
 		named = append(named, running.dependencies[:len(policy.Dependencies)]...)
-		discovered = append(discovered, routing.Discovered{Specs: running.discovered, Wake: a.waker(running.name)})
+		wakeable = append(wakeable, a.wakeable(running)...)
 		if revision, known := previous[policy.Name]; !known || revision != policy.Revision {
 			a.log.Info("running a policy", "policy", policy.Name, "revision", policy.Revision, "observe", policy.Observe)
 		}
@@ -54,7 +52,7 @@ func (a *Agent) Apply(doc agentconfig.Document) {
 	}
 
 	// Routes come first, so that nothing arrives that has none.
-	a.router.Use(routing.NewTable(named, a.locals.assign(named), discovered...))
+	a.router.Use(routing.NewTable(named, a.locals.assign(named), wakeable...))
 	a.locals.listen()
 	a.captureTargets()
 }
@@ -62,7 +60,7 @@ func (a *Agent) Apply(doc agentconfig.Document) {
 // configure starts the policy's named dependencies, and gives those that are kept their new rules.
 func (a *Agent) configure(policy agentconfig.Merged, kept map[identity]*dependency.Dependency) runningPolicy {
 	running := runningPolicy{
-		name: policy.Name, revision: policy.Revision, observe: policy.Observe, conflicts: policy.Conflicts, discovered: policy.Discovered,
+		name: policy.Name, revision: policy.Revision, observe: policy.Observe, conflicts: policy.Conflicts, discovered: a.putAway(policy),
 	}
 	for spec := range policy.All() {
 		d := kept[identity{policy.Name, spec.Name}]
@@ -72,7 +70,7 @@ func (a *Agent) configure(policy agentconfig.Merged, kept map[identity]*dependen
 		case len(running.dependencies) < len(policy.Dependencies):
 			d = dependency.New(a.env, policy.Name, *spec, policy.Observe)
 		default:
-			continue // discovered, and dormant
+			continue // discovered, and with no traffic yet
 		}
 		running.dependencies = append(running.dependencies, d)
 	}
@@ -101,42 +99,6 @@ func (a *Agent) closeDropped(next []agentconfig.Merged) map[identity]*dependency
 	return kept
 }
 
-// waker returns the routing.Discovered.Wake of a policy. Its table may be an old one,
-// so it goes by the document that runs now.
-func (a *Agent) waker(name string) func(*agentconfig.Dependency) *dependency.Dependency {
-	return func(asked *agentconfig.Dependency) *dependency.Dependency {
-		a.mu.Lock()
-		defer a.mu.Unlock()
-		i := slices.IndexFunc(a.policies, func(p runningPolicy) bool { return p.name == name })
-		if i < 0 {
-			return nil
-		}
-		return a.wake(&a.policies[i], asked)
-	}
-}
-
-func (a *Agent) wake(policy *runningPolicy, asked *agentconfig.Dependency) *dependency.Dependency {
-	same := func(spec *agentconfig.Dependency) bool {
-		return spec.Name == asked.Name && spec.Target.Continues(asked.Target)
-	}
-	for _, d := range policy.dependencies {
-		if same(d.Spec()) {
-			return d
-		}
-	}
-	for i := range policy.discovered {
-		if spec := &policy.discovered[i]; same(spec) {
-			d := dependency.New(a.env, policy.name, *spec, policy.observe)
-			policy.dependencies = append(policy.dependencies, d)
-			if spec.Target.Resolve != "" {
-				a.captureTargets() // which now follows its name closely
-			}
-			return d
-		}
-	}
-	return nil
-}
-
 // captureTargets tells capture of the targets, and which of them have had no traffic.
 func (a *Agent) captureTargets() {
 	if a.capturer == nil {
@@ -151,9 +113,9 @@ func (a *Agent) captureTargets() {
 				targets = append(targets, &d.Spec().Target)
 			}
 		}
-		for i := range policy.discovered {
-			if spec := &policy.discovered[i]; !running[spec.Name] {
-				dormant = append(dormant, &spec.Target)
+		for i := range policy.discovered.outlines {
+			if o := &policy.discovered.outlines[i]; !running[o.name] {
+				dormant = append(dormant, &o.target)
 			}
 		}
 	}

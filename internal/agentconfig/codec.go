@@ -2,6 +2,7 @@ package agentconfig
 
 import (
 	"bytes"
+	"compress/gzip"
 	"errors"
 	"fmt"
 	"io"
@@ -51,7 +52,7 @@ func (d Document) Encode() ([]byte, error) {
 		}
 		d.Policies[i].Dependencies = deps
 		if discovered := d.Policies[i].Discovered; len(discovered) > 0 {
-			packed, err := pack(discovered)
+			packed, err := pack(gzip.NewWriter(nil), discovered)
 			if err != nil {
 				return nil, err
 			}

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"reflect"
 	"slices"
 
 	"github.com/go-json-experiment/json"
@@ -21,9 +20,9 @@ var ErrTooManyDiscovered = errors.New("the rules of discovered dependencies are 
 
 // pack returns dependencies as lines of JSON, in gzip. They differ in little but their
 // names, so a thousand take some tens of KiB.
-func pack(dependencies []Dependency) ([]byte, error) {
+func pack(zip *gzip.Writer, dependencies []Dependency) ([]byte, error) {
 	var packed bytes.Buffer
-	zip := gzip.NewWriter(&packed)
+	zip.Reset(&packed)
 	lines := jsontext.NewEncoder(zip, format)
 	for _, dep := range dependencies {
 		dep.Routes = dep.packedRoutes()
@@ -35,7 +34,7 @@ func pack(dependencies []Dependency) ([]byte, error) {
 		}
 	}
 	err := zip.Close()
-	return packed.Bytes(), err
+	return bytes.Clone(packed.Bytes()), err
 }
 
 // unpack reads one dependency at a time, so that their JSON is never in memory as a whole.
@@ -54,15 +53,40 @@ func unpack(packed []byte) ([]Dependency, error) {
 		case limited.N == 0:
 			return nil, ErrTooManyDiscovered
 		case errors.Is(err, io.EOF):
-			return slices.Clone(dependencies), nil // with no room to spare
+			return dependencies, nil
 		case err != nil:
 			return nil, fmt.Errorf("packedDiscovered: %w", err)
 		}
-		dep.Routes = slices.Clone(dep.Routes)
 		dep.unpackRoutes()
-		if last := len(dependencies) - 1; last >= 0 && reflect.DeepEqual(dep.Routes, dependencies[last].Routes) {
-			dep.Routes = dependencies[last].Routes // the ports of one Service
-		}
 		dependencies = append(dependencies, dep)
 	}
+}
+
+// Archive holds dependencies in a small part of their memory, for an agent that will use few of them.
+type Archive struct{ chunks [][]byte }
+
+// archiveChunk dependencies are packed together, and must be unpacked to get one.
+const archiveChunk = 16
+
+// NewArchive packs the dependencies.
+func NewArchive(dependencies []Dependency) (Archive, error) {
+	var archive Archive
+	zip, _ := gzip.NewWriterLevel(nil, gzip.BestSpeed) // the level is valid
+	for chunk := range slices.Chunk(dependencies, archiveChunk) {
+		packed, err := pack(zip, chunk)
+		if err != nil {
+			return Archive{}, err
+		}
+		archive.chunks = append(archive.chunks, packed)
+	}
+	return archive, nil
+}
+
+// At returns the dependency that had index i.
+func (a Archive) At(i int) (Dependency, error) {
+	chunk, err := unpack(a.chunks[i/archiveChunk])
+	if err != nil {
+		return Dependency{}, err
+	}
+	return chunk[i%archiveChunk], nil
 }

@@ -62,3 +62,16 @@ func TestWhatIsPackedIsBoundedAndChecked(t *testing.T) {
 		t.Errorf("error is %v", err)
 	}
 }
+
+func TestAnArchiveGivesEachDependencyBack(t *testing.T) {
+	all := discoveredDocument(2*archiveChunk + 1).Policies[0].Discovered
+	archive, err := NewArchive(all)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for i := range all {
+		if got, err := archive.At(i); err != nil || !reflect.DeepEqual(got, all[i]) {
+			t.Errorf("at %d: %+v, %v", i, got, err)
+		}
+	}
+}

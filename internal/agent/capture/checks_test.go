@@ -61,12 +61,14 @@ func (s *simulation) locked(f func()) {
 	f()
 }
 
-func (s *simulation) send(v verb, l lease) (err error) {
+func (s *simulation) send(v verb, leases ...lease) (err error) {
 	s.locked(func() {
-		if err = s.faults.send; err == nil && v == hold {
-			s.expiry[l] = time.Now().Add(leaseTime)
-		} else if err == nil {
-			delete(s.expiry, l)
+		for _, l := range leases {
+			if err = s.faults.send; err == nil && v != release {
+				s.expiry[l] = time.Now().Add(leaseTime)
+			} else if err == nil {
+				delete(s.expiry, l)
+			}
 		}
 	})
 	return err

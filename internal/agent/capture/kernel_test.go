@@ -130,6 +130,25 @@ func TestOnlyLeasedDestinationsAreDiverted(t *testing.T) {
 	expect(t, appUID, pay6, captured(pay6))
 }
 
+func TestLeasesThatAreRenewedInBatchesAllLast(t *testing.T) {
+	install(t, podRules)
+	var many Destinations
+	for _, dst := range []string{pay4, pay6} {
+		addr := netip.MustParseAddrPort(dst).Addr()
+		for port := range uint16(2*batchSize + 3) {
+			many.Addresses = append(many.Addresses, netip.AddrPortFrom(addr, 1000+port))
+		}
+	}
+	c, _ := startAgent(t, many)
+	time.Sleep(leaseTime + renewEvery)
+	for _, dst := range many.Addresses {
+		expect(t, appUID, dst.String(), captured(dst.String()))
+	}
+	if got := c.State(); got.Status != agentconfig.CaptureActive {
+		t.Errorf("state is %+v", got)
+	}
+}
+
 func TestWildcardTakesAWholePortButForTheExemptions(t *testing.T) {
 	install(t, podRules)
 	startAgent(t, anyHTTPS)

@@ -10,16 +10,17 @@ import (
 // ledger keeps the kernel's sets equal to the wanted leases, but only between a
 // renew and the next suspend: a sick agent must attract no connections.
 type ledger struct {
-	send   func(verb, lease) error
+	send   func(verb, ...lease) error
 	lapses atomic.Uint64
 
 	mu       sync.Mutex
 	wanted   map[lease]int // how many callers want each
 	renewing bool
-	expires  time.Time // when the last renewal runs out; zero once it has
+	batches  [2][]lease // renew's room, by address family
+	expires  time.Time  // when the last renewal runs out; zero once it has
 }
 
-func newLedger(send func(verb, lease) error) *ledger {
+func newLedger(send func(verb, ...lease) error) *ledger {
 	return &ledger{send: send, wanted: map[lease]int{}}
 }
 
@@ -52,10 +53,28 @@ func (l *ledger) renew() error {
 	l.noticeLapse()
 	l.renewing, l.expires = true, time.Now().Add(leaseTime)
 	var failed error
-	for wanted := range l.wanted {
-		if err := l.send(hold, wanted); err != nil {
+	send := func(v verb, leases ...lease) {
+		if err := l.send(v, leases...); err != nil {
 			failed = err
 		}
+	}
+	for wanted := range l.wanted {
+		if wanted.kind != divertAddress {
+			send(hold, wanted)
+			continue
+		}
+		batch := &l.batches[wanted.dst.Addr().BitLen()/128]
+		*batch = append(*batch, wanted)
+		if len(*batch) == batchSize {
+			send(holdBatch, *batch...)
+			*batch = (*batch)[:0]
+		}
+	}
+	for family, rest := range l.batches {
+		for i := range rest {
+			send(hold, rest[i:i+1]...)
+		}
+		l.batches[family] = rest[:0]
 	}
 	if failed != nil {
 		return fmt.Errorf("renew leases: %w", failed)

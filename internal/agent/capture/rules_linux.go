@@ -102,23 +102,30 @@ func (t *table) chain(chain nftables.Chain) func(...clause) {
 func (t *table) addLeaseChain(agentUID uint32) {
 	edit := t.chain(nftables.Chain{Name: "edit"})
 	for _, set := range t.sets {
-		length := set.family.destination.length
-		key := set.key(udpPayload(addressOffset, length), udpPayload(portOffset, 2))
-		for _, dynset := range []struct {
-			verb verb
-			expr.Dynset
-		}{
-			{hold, expr.Dynset{Operation: unix.NFT_DYNSET_OP_UPDATE, Timeout: leaseTime}},
-			{release, expr.Dynset{Operation: dynsetDelete}},
-		} {
-			dynset.SrcRegKey, dynset.SetName, dynset.SetID = firstRegister, set.Name, set.ID
-			head := command(dynset.verb, set.kind, int(length))
-			edit(udpPayload(commandOffset, uint32(len(head))).is(head[:]), key, clause{&dynset.Dynset}, decide(expr.VerdictDrop))
+		update := expr.Dynset{Operation: unix.NFT_DYNSET_OP_UPDATE, Timeout: leaseTime}
+		edit(set.edit(hold, update, 1))
+		edit(set.edit(release, expr.Dynset{Operation: dynsetDelete}, 1))
+		if set.kind == divertAddress {
+			edit(set.edit(holdBatch, update, batchSize))
 		}
 	}
 
 	rule := t.chain(nftables.Chain{Name: "lease", Type: nftables.ChainTypeFilter, Hooknum: nftables.ChainHookOutput, Priority: nftables.ChainPriorityRaw})
 	rule(protocolIs(unix.IPPROTO_UDP), destinationIs(leaseAddress), uidIs(agentUID), clause{&expr.Verdict{Kind: expr.VerdictJump, Chain: "edit"}})
+}
+
+// edit is the rule for a verb, which applies change to so many of a datagram's slots. Each
+// takes about 130 of the 4,096 bytes that the kernel allows a rule.
+func (s leaseSet) edit(v verb, change expr.Dynset, slots uint32) clause {
+	length := s.family.destination.length
+	head := command(v, s.kind, int(length))
+	rule := udpPayload(commandOffset, uint32(len(head))).is(head[:])
+	change.SrcRegKey, change.SetName, change.SetID = firstRegister, s.Name, s.ID
+	for i := range slots {
+		slot := slotsOffset + i*slotLength
+		rule = slices.Concat(rule, s.key(udpPayload(slot+addressOffset, length), udpPayload(slot+portOffset, 2)), clause{&change})
+	}
+	return append(rule, decide(expr.VerdictDrop)...)
 }
 
 // addCaptureChain refuses or diverts leased destinations. As a nat chain it sees

@@ -65,9 +65,9 @@ func (s *sockets) listen(addr netip.Addr) error {
 
 // send edits a set. The rule that makes the edit then drops the datagram, which
 // the kernel reports as EPERM; so a datagram that is sent has failed.
-func (s *sockets) send(v verb, l lease) error {
-	payload := l.payload(v)
-	_, err := s.leases.WriteToUDPAddrPort(payload[:], leaseAddress)
+func (s *sockets) send(v verb, leases ...lease) error {
+	var room [slotsOffset + batchSize*slotLength]byte
+	_, err := s.leases.WriteToUDPAddrPort(appendPayload(room[:0], v, leases), leaseAddress)
 	switch {
 	case err == nil:
 		return errNotLeased

@@ -32,19 +32,20 @@ type addressRange[D any] struct {
 func NewTargets[D any](dependencies []*D, specOf func(*D) *agentconfig.Dependency) Targets[D] {
 	t := Targets[D]{names: map[hostPort]*D{}, addresses: map[netip.AddrPort]*D{}}
 	for _, d := range dependencies {
-		switch spec := specOf(d); {
-		case spec.TLS != nil: // served on its localPort alone
-		case spec.Target.Range.IsValid():
-			t.ranges = append(t.ranges, addressRange[D]{&spec.Target, d})
-		default:
-			t.add(&spec.Target, d)
+		if spec := specOf(d); spec.TLS == nil { // or it is served on its localPort alone
+			t.Add(&spec.Target, d)
 		}
 	}
-	slices.SortStableFunc(t.ranges, func(a, b addressRange[D]) int { return cmp.Compare(b.target.Range.Bits(), a.target.Range.Bits()) })
 	return t
 }
 
-func (t *Targets[D]) add(target *agentconfig.Target, d *D) {
+// Add indexes one more. It keeps target, which must not change.
+func (t *Targets[D]) Add(target *agentconfig.Target, d *D) {
+	if target.Range.IsValid() {
+		t.ranges = append(t.ranges, addressRange[D]{target, d})
+		slices.SortStableFunc(t.ranges, func(a, b addressRange[D]) int { return cmp.Compare(b.target.Range.Bits(), a.target.Range.Bits()) })
+		return
+	}
 	for _, port := range target.Ports() {
 		for _, name := range append([]string{target.Host}, target.Aliases...) {
 			t.names[hostPort{strings.TrimPrefix(name, "*"), port}] = d

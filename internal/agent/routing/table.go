@@ -17,12 +17,12 @@ type Local struct {
 	Endpoint   upstream.Endpoint
 }
 
-// Discovered are a policy's discovered dependencies. Each is only its rules until its first call.
+// Discovered is a dependency from allServices, which does not run until its first call.
 type Discovered struct {
-	Specs []agentconfig.Dependency
-	// Wake returns the running dependency for one of Specs, or nil if a later document has
-	// dropped it. It may be called more than once.
-	Wake func(*agentconfig.Dependency) *dependency.Dependency
+	Target *agentconfig.Target
+	// Wake returns the running dependency, or nil if a later document has dropped it. It may
+	// be called more than once.
+	Wake func() *dependency.Dependency
 }
 
 // Table is one revision of an agent's targets. It is safe for concurrent use.
@@ -35,32 +35,28 @@ type Table struct {
 
 // slot is a dependency's place in a table.
 type slot struct {
-	spec    *agentconfig.Dependency
 	running atomic.Pointer[dependency.Dependency]
 	// wake is nil for a dependency that a policy names.
-	wake func(*agentconfig.Dependency) *dependency.Dependency
+	wake func() *dependency.Dependency
 }
 
 // NewTable indexes dependencies whose targets do not conflict.
 func NewTable(named []*dependency.Dependency, locals map[uint16]Local, discovered ...Discovered) *Table {
 	t := &Table{locals: locals, wildcardPorts: map[uint16]bool{}}
-	var slots []*slot
-	for _, d := range named {
-		s := &slot{spec: d.Spec()}
-		s.running.Store(d)
-		slots = append(slots, s)
-		if s.spec.Target.Wildcard() {
-			for _, port := range s.spec.Target.Ports() {
+	slots := make([]*slot, len(named))
+	for i, d := range named {
+		slots[i] = new(slot)
+		slots[i].running.Store(d)
+		if target := d.Spec().Target; target.Wildcard() {
+			for _, port := range target.Ports() {
 				t.wildcardPorts[port] = true
 			}
 		}
 	}
-	for _, policy := range discovered {
-		for i := range policy.Specs {
-			slots = append(slots, &slot{spec: &policy.Specs[i], wake: policy.Wake})
-		}
+	t.targets = match.NewTargets(slots, func(s *slot) *agentconfig.Dependency { return s.running.Load().Spec() })
+	for _, d := range discovered {
+		t.targets.Add(d.Target, &slot{wake: d.Wake})
 	}
-	t.targets = match.NewTargets(slots, func(s *slot) *agentconfig.Dependency { return s.spec })
 	return t
 }
 
@@ -74,7 +70,7 @@ func (s *slot) dependency() *dependency.Dependency {
 	}
 	d := s.running.Load()
 	if d == nil {
-		d = s.wake(s.spec)
+		d = s.wake()
 		s.running.Store(d)
 	}
 	return d

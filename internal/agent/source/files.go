@@ -29,31 +29,30 @@ func digestOf(data []byte) digest { return sha256.Sum256(data) }
 type files struct {
 	path  string
 	known map[string]*file
-	// document is the last good whole, and sums identify its parts.
-	document agentconfig.Document
-	sums     []digest
+	// sums identify the parts of the last good whole.
+	sums []digest
+	// refusedSums are those of the last whole that was not valid, for that reason.
+	refusedSums []digest
+	refusal     error
 }
 
 type file struct {
 	// settled is the file's state when it was read, or nil if it was too young.
-	settled  fs.FileInfo
-	err      error
-	policies []agentconfig.Policy
-	sum      digest
+	settled fs.FileInfo
+	err     error
+	// good is its last good content. Decoded, that may take many times the memory.
+	good []byte
+	sum  digest
 }
 
-// scan reports whether document has changed, and what is wrong with the files.
-// Both can hold at once.
-func (f *files) scan() (changed bool, err error) {
-	if f.document.Version == 0 {
-		f.document = agentconfig.NewDocument()
-	}
+// scan returns the whole document if that has changed, and what is wrong with the files.
+// There can be both at once.
+func (f *files) scan() (changed *agentconfig.Document, err error) {
 	names, err := list(f.path, ".json")
 	if err != nil {
-		return false, err
+		return nil, err
 	}
-	known := make(map[string]*file, len(names))
-	doc := agentconfig.NewDocument()
+	known, fresh := make(map[string]*file, len(names)), map[string]*agentconfig.Document{}
 	var sums []digest
 	var errs []error
 	for _, name := range names {
@@ -61,38 +60,61 @@ func (f *files) scan() (changed bool, err error) {
 		if one == nil {
 			one = &file{}
 		}
-		if err := one.refresh(name); err != nil {
+		if fresh[name], err = one.refresh(name); err != nil {
 			errs = append(errs, fmt.Errorf("%s: %w", name, err))
 		}
 		known[name] = one
-		if one.sum != (digest{}) {
-			doc.Policies = append(doc.Policies, one.policies...)
+		if one.good != nil {
 			sums = append(sums, one.sum)
 		}
 	}
 	f.known = known
 	if slices.Equal(sums, f.sums) {
-		return false, errors.Join(errs...)
+		return nil, errors.Join(errs...)
 	}
-	if err := doc.Validate(); err != nil {
-		return false, errors.Join(append(errs, fmt.Errorf("%s: %w", f.path, err))...)
+	if f.refusal != nil && slices.Equal(sums, f.refusedSums) {
+		return nil, errors.Join(append(errs, f.refusal)...)
 	}
-	f.document, f.sums = doc, sums
-	return true, errors.Join(errs...)
+
+	whole := agentconfig.NewDocument()
+	for _, name := range names {
+		part := fresh[name]
+		if part == nil && known[name].good != nil {
+			part, _ = decode(known[name].good) // as it did before
+		}
+		if part != nil {
+			whole.Policies = append(whole.Policies, part.Policies...)
+		}
+	}
+	if err := whole.Validate(); err != nil {
+		f.refusedSums, f.refusal = sums, fmt.Errorf("%s: %w", f.path, err)
+		return nil, errors.Join(append(errs, f.refusal)...)
+	}
+	f.sums = sums
+	return &whole, errors.Join(errs...)
 }
 
-func (f *file) refresh(name string) error {
+func decode(data []byte) (*agentconfig.Document, error) {
+	doc, err := agentconfig.Decode(bytes.NewReader(data))
+	if err != nil {
+		return nil, err
+	}
+	return &doc, nil
+}
+
+// refresh returns the file's document if that is good and new.
+func (f *file) refresh(name string) (*agentconfig.Document, error) {
 	info, err := os.Stat(name)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if old := f.settled; old != nil && os.SameFile(old, info) && old.Size() == info.Size() && old.Mode() == info.Mode() && old.ModTime().Equal(info.ModTime()) {
-		return f.err
+		return nil, f.err
 	}
 	f.settled = nil
 	reader, err := os.Open(name)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer reader.Close()
 	// A pipe, as from a shell's process substitution, can be read only once.
@@ -102,15 +124,17 @@ func (f *file) refresh(name string) error {
 	// UTF-16 may take twice the limit, which Decode holds.
 	data, err := io.ReadAll(io.LimitReader(reader, 2*agentconfig.MaxDocumentBytes+4))
 	if f.err = err; err != nil {
-		return err
+		return nil, err
 	}
-	if sum := digestOf(data); sum != f.sum { // a young file is read again and again
-		var doc agentconfig.Document
-		if doc, f.err = agentconfig.Decode(bytes.NewReader(data)); f.err == nil {
-			f.policies, f.sum = doc.Policies, sum
-		}
+	sum := digestOf(data)
+	if sum == f.sum { // a young file is read again and again
+		return nil, nil
 	}
-	return f.err
+	var doc *agentconfig.Document
+	if doc, f.err = decode(data); f.err == nil {
+		f.good, f.sum = data, sum
+	}
+	return doc, f.err
 }
 
 // list returns path if it is a file, and else its entries that end in suffix.

@@ -100,12 +100,14 @@ func Open(options Options, agent Agent, log *slog.Logger) (*Source, error) {
 	doc := agentconfig.NewDocument()
 	if options.Path != "" {
 		s.files = &files{path: options.Path}
-		_, err := s.files.scan()
+		read, err := s.files.scan()
 		if err != nil && standalone {
 			return nil, err
 		}
 		s.refuse(err)
-		doc = s.files.document
+		if read != nil {
+			doc = *read
+		}
 	}
 	agent.Apply(doc)
 	return s, nil
@@ -137,8 +139,8 @@ func (s *Source) reloadFiles() bool {
 	}
 	changed, err := s.files.scan()
 	s.refuse(err)
-	if changed {
-		s.agent.Apply(s.files.document)
+	if changed != nil {
+		s.agent.Apply(*changed)
 	}
 	return true
 }

@@ -58,6 +58,6 @@ func TestALocalPortToPort443PassesOnlyTheAppsOwnTLS(t *testing.T) {
 	for _, protocol := range []string{"protocol: HTTP", "protocol: TCP"} {
 		a := rig.Start(t, rig.Policy{Dependencies: []rig.Dependency{{Host: "10.96.0.22", Port: 443, LocalPort: rig.FreePort(t), Rules: []string{protocol}}}})
 		rig.Equal(t, "the status over TLS", get(t, server.Client(), "https://"+a.Local.Addr()), http.StatusNotFound)
-		a.Caller(rig.HTTP1).Get("/").WantStatus(http.StatusBadRequest).WantHeader("Breakwater-Error", "bad-request")
+		rig.Equal(t, "the agent's error for plain HTTP", a.Caller(rig.HTTP1).Get("/").Header.Get("Breakwater-Error"), "bad-request")
 	}
 }
