@@ -13,7 +13,7 @@ const (
 	// DNS no more than that, however many headless Services it might call.
 	sweepBatch = 10
 	// firstBatch is larger, so that a new pod's first connections are captured.
-	firstBatch = 32
+	firstBatch = 16
 	// sweepTimeout keeps a slow name from holding up the others. Its lookup goes on, and
 	// the resolver has the answer for its next turn.
 	sweepTimeout = time.Second

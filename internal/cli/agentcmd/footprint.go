@@ -4,6 +4,7 @@ import (
 	"os"
 	"runtime"
 	"runtime/debug"
+	"slices"
 	"time"
 
 	"github.com/breakwater-dev/breakwater/internal/agent"
@@ -12,6 +13,10 @@ import (
 
 // trimAfter lets a burst of edits pass, and a changed file settle.
 const trimAfter = 3 * time.Second
+
+// collectEvery is how often an agent with allServices gives memory back. Its lookups of
+// headless Services would otherwise fill the heap with megabytes of garbage while it is idle.
+const collectEvery = 15 * time.Second
 
 // limitThreads runs Go code on one thread, unless GOMAXPROCS asks for more. That
 // carries tens of thousands of calls a second, and each further thread spends CPU
@@ -28,17 +33,30 @@ func limitThreads() {
 // document took. An idle process would keep it for minutes, or for good.
 type trimmed struct {
 	*agent.Agent
-	trim *time.Timer
+	trim    *time.Timer
+	collect *time.Ticker
 }
 
 func newTrimmed(a *agent.Agent) trimmed {
-	return trimmed{a, time.AfterFunc(trimAfter, func() {
+	t := trimmed{Agent: a, collect: time.NewTicker(collectEvery)}
+	t.trim = time.AfterFunc(trimAfter, func() {
 		debug.FreeOSMemory()
 		unmapCode()
-	})}
+	})
+	go func() { // for as long as the process runs
+		for range t.collect.C {
+			debug.FreeOSMemory()
+		}
+	}()
+	return t
 }
 
 func (t trimmed) Apply(doc agentconfig.Document) {
 	t.Agent.Apply(doc)
+	if slices.ContainsFunc(doc.Policies, func(p agentconfig.Policy) bool { return len(p.Discovered) > 0 }) {
+		t.collect.Reset(collectEvery)
+	} else {
+		t.collect.Stop()
+	}
 	t.trim.Reset(trimAfter)
 }
