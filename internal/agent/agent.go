@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/breakwater-dev/breakwater/internal/agent/admin"
+	"github.com/breakwater-dev/breakwater/internal/agent/audit"
 	"github.com/breakwater-dev/breakwater/internal/agent/capture"
 	"github.com/breakwater-dev/breakwater/internal/agent/dependency"
 	"github.com/breakwater-dev/breakwater/internal/agent/ingress"
@@ -38,6 +39,8 @@ type Options struct {
 	AdminListen, ProxyListen string
 	// Capture leases the policies' targets.
 	Capture bool
+	// Audit reads the socket table, which means something only in a pod's own network.
+	Audit bool
 	// ReservedPorts belong to the app, and are not taken as localPorts.
 	ReservedPorts []uint16
 	// StateDir, unless empty, keeps localPorts forwarding across restarts.
@@ -61,6 +64,7 @@ type Agent struct {
 	capturer   *capture.Capturer // may be nil
 	captureErr error             // why it is, if capture was asked for
 	locals     *localPorts
+	auditor    *audit.Auditor // may be nil
 
 	// drain tells connections to end; end stops all that is left.
 	drain, end  context.CancelFunc
@@ -110,6 +114,9 @@ func New(options Options, log *slog.Logger) (*Agent, error) {
 			a.env.Refuse = a.capturer.Refuse
 		}
 	}
+	if options.Audit {
+		a.startAudit(resolver)
+	}
 	return a, nil
 }
 
@@ -135,6 +142,7 @@ func (a *Agent) Run(ctx context.Context) {
 
 	if a.capturer != nil {
 		a.capturer.Serve(ctx, func(conn *net.TCPConn, to netip.AddrPort) {
+			defer a.auditDiverted(to)()
 			a.serve(conn, a.router.Captured(to, a.capturer.Resolved(to)))
 		})
 	}

@@ -61,6 +61,7 @@ func (a *Agent) Apply(doc agentconfig.Document) {
 	// Routes come first, so that nothing arrives that has none.
 	a.router.Use(routing.NewTable(all, a.locals.assign(all)))
 	a.locals.listen()
+	a.auditPolicies(merged)
 	if a.capturer != nil {
 		a.capturer.SetTargets(targets)
 	}

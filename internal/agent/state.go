@@ -23,6 +23,9 @@ func (a *Agent) State() agentconfig.State {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	state := agentconfig.State{Capture: a.captureState(), Policies: []agentconfig.PolicyState{}}
+	if a.auditor != nil {
+		state.Audit = a.auditor.Report()
+	}
 	if a.refused != nil {
 		state.Error = a.refused.Error()
 	}

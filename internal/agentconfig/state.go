@@ -12,6 +12,8 @@ type State struct {
 	Error    string        `json:"error,omitempty"`
 	Capture  CaptureState  `json:"capture,omitzero"`
 	Policies []PolicyState `json:"policies"`
+	// Audit is nil if the agent runs outside a pod, or is too old to audit.
+	Audit *Audit `json:"audit,omitempty"`
 }
 
 // CaptureState says whether transparent capture works. It is zero where the

@@ -58,6 +58,8 @@ type Dialer struct {
 	// MaxSilence is how long a host may acknowledge nothing before its connections
 	// fail. Zero means 50 s.
 	MaxSilence time.Duration
+	// Dialled, unless nil, is told of each new connection, and whether its Endpoint is Relayed.
+	Dialled func(conn *net.TCPConn, to netip.AddrPort, relayed bool)
 }
 
 // Dial connects by the deadline, unless that is zero. Under TLS it asks for the
@@ -132,6 +134,9 @@ func (d *Dialer) dialAny(ctx context.Context, to Endpoint, addrs []netip.Addr, m
 		// destinations share one range of ports.
 		var conn net.Conn
 		if conn, err = dialer.DialContext(ctx, "tcp", addr.String()); err == nil {
+			if d.Dialled != nil {
+				d.Dialled(conn.(*net.TCPConn), addr, to.Relayed)
+			}
 			return conn.(*net.TCPConn), nil
 		}
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/breakwater-dev/breakwater/internal/agent"
 	"github.com/breakwater-dev/breakwater/internal/agent/source"
+	"github.com/breakwater-dev/breakwater/internal/agentconfig"
 )
 
 func runCommand() *cobra.Command {
@@ -42,6 +43,7 @@ func runCommand() *cobra.Command {
 			options.ReservedPorts = append(options.ReservedPorts, uint16(port))
 		}
 		options.AdminListen, options.StateDir = *admin, from.StateDir
+		options.Audit = from.StateDir == agentconfig.StateDir // which only the injector mounts
 		limitThreads()
 
 		ctx, stop := signal.NotifyContext(cmd.Context(), syscall.SIGTERM, os.Interrupt)

@@ -1,0 +1,126 @@
+package audit
+
+import (
+	"net/netip"
+	"sync"
+	"time"
+)
+
+// flow identifies an outbound connection. It holds no pointer, since there may be tens of thousands.
+type flow struct {
+	to           [16]byte
+	port, source uint16
+}
+
+func flowOf(local, remote netip.AddrPort) flow {
+	return flow{to: remote.Addr().As16(), port: remote.Port(), source: local.Port()}
+}
+
+func (f flow) destination() netip.AddrPort {
+	return netip.AddrPortFrom(netip.AddrFrom16(f.to).Unmap(), f.port)
+}
+
+// maxDials bounds the memory of an agent that dials very fast. Beyond it the scan finds the
+// agent's open sockets by their descriptors, and takes no notice of closed ones.
+const maxDials = 1 << 16
+
+// carried records the connections that the agent takes part in, which the socket table cannot
+// tell from the app's direct ones. It is safe for concurrent use.
+type carried struct {
+	mu    sync.Mutex
+	dials map[flow]dial
+	// overflowed is when a dial last went unrecorded.
+	overflowed time.Time
+	diversions map[*diversion]struct{}
+	// relayed holds where the agent has relayed to since the last sweep.
+	relayed map[netip.AddrPort]bool
+}
+
+// dial is a connection that the agent made.
+type dial struct {
+	// relayed says that it was for the app's call to something that no policy names.
+	relayed bool
+	// current says that it was made or seen since the last sweep.
+	current bool
+}
+
+// diversion is an open connection that capture brought to the agent. It has no source port,
+// because NAT changes that when two connections would share one.
+type diversion struct {
+	to    netip.AddrPort
+	since time.Time
+}
+
+func newCarried() *carried {
+	return &carried{dials: map[flow]dial{}, diversions: map[*diversion]struct{}{}, relayed: map[netip.AddrPort]bool{}}
+}
+
+func (c *carried) addDial(f flow, relayed bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if len(c.dials) >= maxDials {
+		c.overflowed = time.Now()
+		return
+	}
+	c.dials[f] = dial{relayed: relayed, current: true}
+	if relayed {
+		c.relayed[f.destination()] = true
+	}
+}
+
+// claims reports whether the agent made a connection that is in the table.
+func (c *carried) claims(f flow) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	d, ok := c.dials[f]
+	if ok && !d.current {
+		c.dials[f] = dial{relayed: d.relayed, current: true}
+		if d.relayed {
+			c.relayed[f.destination()] = true
+		}
+	}
+	return ok
+}
+
+// sweep forgets the dials that have left the table. It returns where the agent has relayed to,
+// and when it last failed to record a dial.
+func (c *carried) sweep() (relayed map[netip.AddrPort]bool, overflowed time.Time) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for f, d := range c.dials {
+		if d.current {
+			c.dials[f] = dial{relayed: d.relayed}
+		} else {
+			delete(c.dials, f)
+		}
+	}
+	if len(c.dials) == 0 {
+		c.dials = map[flow]dial{} // a map never shrinks
+	}
+	relayed = c.relayed
+	c.relayed = map[netip.AddrPort]bool{}
+	return relayed, c.overflowed
+}
+
+func (c *carried) addDiversion(to netip.AddrPort) (remove func()) {
+	d := &diversion{to: to, since: time.Now()}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.diversions[d] = struct{}{}
+	return func() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		delete(c.diversions, d)
+	}
+}
+
+// countDiversions counts the open ones by destination. Those from before lastScan are lasting.
+func (c *carried) countDiversions(lastScan time.Time) map[netip.AddrPort]count {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	counts := map[netip.AddrPort]count{}
+	for d := range c.diversions {
+		counts[d.to] = counts[d.to].plusOne(d.since.Before(lastScan))
+	}
+	return counts
+}
