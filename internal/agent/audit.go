@@ -3,6 +3,7 @@ package agent
 import (
 	"net"
 	"net/netip"
+	"slices"
 
 	"github.com/breakwater-dev/breakwater/internal/agent/audit"
 	"github.com/breakwater-dev/breakwater/internal/agent/resolve"
@@ -38,4 +39,26 @@ func (a *Agent) auditDiverted(to netip.AddrPort) (closed func()) {
 		return func() {}
 	}
 	return a.auditor.Diverted(to)
+}
+
+// addAudit adds the findings to a state. A dependency whose calls go around the agent is not enforced,
+// and is listed even if it is a discovered one that the agent has seen no traffic for.
+func (a *Agent) addAudit(state *agentconfig.State) {
+	if a.auditor == nil {
+		return
+	}
+	state.Audit = a.auditor.Report()
+	for _, calls := range state.Audit.Direct {
+		i := slices.IndexFunc(state.Policies, func(p agentconfig.PolicyState) bool { return p.Name == calls.Policy })
+		if i < 0 {
+			continue
+		}
+		policy := &state.Policies[i]
+		j := slices.IndexFunc(policy.Dependencies, func(d agentconfig.DependencyState) bool { return d.Name == calls.Dependency })
+		if j < 0 {
+			j = len(policy.Dependencies)
+			policy.Dependencies = append(policy.Dependencies, agentconfig.DependencyState{Name: calls.Dependency, Breaker: agentconfig.BreakerClosed})
+		}
+		policy.Dependencies[j].Enforcement = agentconfig.EnforcementNone
+	}
 }

@@ -23,9 +23,6 @@ func (a *Agent) State() agentconfig.State {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	state := agentconfig.State{Capture: a.captureState(), Policies: []agentconfig.PolicyState{}}
-	if a.auditor != nil {
-		state.Audit = a.auditor.Report()
-	}
 	if a.refused != nil {
 		state.Error = a.refused.Error()
 	}
@@ -38,6 +35,7 @@ func (a *Agent) State() agentconfig.State {
 			Name: policy.name, Revision: policy.revision, Dependencies: dependencies, Conflicts: policy.conflicts,
 		})
 	}
+	a.addAudit(&state)
 	return state
 }
 

@@ -118,6 +118,7 @@ const (
 	EnforcementConnections Enforcement = "Connections"
 	// EnforcementNoTraffic means that no call has come yet.
 	EnforcementNoTraffic Enforcement = "NoTraffic"
-	// EnforcementNone means that the rules are bypassed or no call can come.
+	// EnforcementNone means that the rules are bypassed, that calls go around the agent,
+	// or that no call can come.
 	EnforcementNone Enforcement = "None"
 )

@@ -44,7 +44,7 @@ func identify(object client.Object) metav1.ObjectMeta {
 }
 
 func trimPod(pod *corev1.Pod) {
-	trimmed := corev1.Pod{ObjectMeta: identify(pod), Status: corev1.PodStatus{Phase: pod.Status.Phase}}
+	trimmed := corev1.Pod{ObjectMeta: identify(pod), Status: corev1.PodStatus{Phase: pod.Status.Phase, PodIPs: pod.Status.PodIPs}}
 	// With no conditions left, runningSince falls back on this field.
 	trimmed.CreationTimestamp, trimmed.DeletionTimestamp = runningSince(pod), pod.DeletionTimestamp
 	if owner := metav1.GetControllerOf(pod); owner != nil {
@@ -63,6 +63,9 @@ func trimService(service *corev1.Service) {
 	}
 	trimmed.Labels = nil
 	endpoints.CopyRouting(&trimmed, service)
+	if spec.ClusterIP == corev1.ClusterIPNone {
+		trimmed.Spec.Selector = spec.Selector
+	}
 	*service = trimmed
 }
 

@@ -32,6 +32,7 @@ var reasonOrder = []string{
 	v1alpha1.ReasonConflict,
 	v1alpha1.ReasonAgentOutdated,
 	v1alpha1.ReasonDependencyProblem,
+	v1alpha1.ReasonCallsGoAround,
 	v1alpha1.ReasonRulesInactive,
 	v1alpha1.ReasonBalancingInactive,
 	v1alpha1.ReasonResourcesSkipped,
@@ -75,7 +76,7 @@ func (o *observation) enforced() verdict {
 	if !slices.ContainsFunc(o.pods, enforcing) {
 		return verdict{metav1.ConditionUnknown, v1alpha1.ReasonAgentsStarting, "no agent has reported yet"}
 	}
-	return verdict{metav1.ConditionTrue, v1alpha1.ReasonEnforced, "every selected pod enforces the policy"}
+	return verdict{metav1.ConditionTrue, v1alpha1.ReasonEnforced, "every selected pod enforces the policy" + o.auditGap()}
 }
 
 func (o *observation) findings() []*finding {
@@ -85,7 +86,7 @@ func (o *observation) findings() []*finding {
 	}
 	shared := map[render.Warning]*finding{}
 	for _, pod := range o.pods {
-		for _, warning := range slices.Concat(pod.warnings, o.agentWarnings(pod)) {
+		for _, warning := range slices.Concat(pod.warnings, o.agentWarnings(pod), o.directCalls(pod)) {
 			if shared[warning] == nil {
 				shared[warning] = &finding{Warning: warning, firstPod: pod.name}
 				findings = append(findings, shared[warning])

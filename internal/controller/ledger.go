@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"net/netip"
 	"sync"
 	"time"
 
@@ -30,6 +31,8 @@ type memory struct {
 	caughtUp bool
 	// written is the last status write, and turn the time booked for the next.
 	written, turn time.Time
+	// destinations are those that its pods use with no rule.
+	destinations map[netip.AddrPort]identified
 }
 
 func (l *ledger) recall(policy *v1alpha1.ResiliencePolicy) *memory {

@@ -64,6 +64,10 @@ func (r *Reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 	if seen.pods, err = r.observePods(ctx, &seen); err != nil {
 		return ctrl.Result{}, errors.Join(deliveryErr, err)
 	}
+	seen.unprotected, err = r.listUnprotected(ctx, &seen, memory)
+	if err != nil {
+		return ctrl.Result{}, errors.Join(deliveryErr, err)
+	}
 	r.countFleet(&seen)
 	wait, err := r.writeStatus(ctx, &seen, memory)
 	// An error's backoff could outlast a status that is due, which retries too.

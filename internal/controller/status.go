@@ -26,6 +26,8 @@ type observation struct {
 	// fault is nil if this generation was delivered.
 	fault *fault
 	pods  []podView
+	// unprotected is what the pods use with no rule.
+	unprotected []v1alpha1.UnprotectedTarget
 }
 
 // fault keeps a policy from being Ready.
@@ -50,6 +52,7 @@ func (o *observation) status() v1alpha1.ResiliencePolicyStatus {
 		Agents:             fmt.Sprintf("%d/%d", counts.Connected, counts.Selected),
 		Pods:               &counts,
 		Dependencies:       o.dependencies(),
+		Unprotected:        o.unprotected,
 	}
 	if o.edition != nil {
 		status.Revision = o.edition.policy.Revision

@@ -45,6 +45,10 @@ func (r *Reconciler) SetupWithManager(ctx context.Context, mgr ctrl.Manager) err
 	if err != nil {
 		return fmt.Errorf("watch ResiliencePolicies (is the CRD installed?): %w", err)
 	}
+	err = indexClusterIPs(ctx, mgr.GetFieldIndexer())
+	if err != nil {
+		return fmt.Errorf("watch Services: %w", err)
+	}
 	agents := source.Func(func(ctx context.Context, q queue) error {
 		r.pacer.begin(time.Now())
 		changed := func(policy types.NamespacedName) { q.AddAfter(ctrl.Request{NamespacedName: policy}, reportBatch) }

@@ -23,6 +23,7 @@ func bounded(state agentconfig.State, policies []*Publication) agentconfig.State
 	out := agentconfig.State{
 		Error:   clip(state.Error, maxTextBytes),
 		Capture: agentconfig.CaptureState{Status: clip(state.Capture.Status, maxWordBytes), Message: clip(state.Capture.Message, maxTextBytes)},
+		Audit:   boundedAudit(state.Audit, policies),
 	}
 	for _, p := range policies {
 		if i := slices.IndexFunc(state.Policies, func(s agentconfig.PolicyState) bool { return s.Name == p.Name }); i >= 0 {

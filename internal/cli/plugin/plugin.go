@@ -91,7 +91,7 @@ func NewCommand() *cobra.Command {
 		newOverrideCommand(s, "close", agentconfig.OverrideClosed, "Keep a dependency's breaker closed for a time"),
 		newOverrideCommand(s, "bypass", agentconfig.OverrideBypass, "Switch a dependency's rules off for a time"),
 		newResetCommand(s), newQueueCommand(s))
-	group("Write policies:", newLintCommand(s), newMatrixCommand(s), newRecommendCommand(s), newRenderCommand(s))
+	group("Write policies:", newDiscoverCommand(s), newLintCommand(s), newMatrixCommand(s), newRecommendCommand(s), newRenderCommand(s))
 	return root
 }
 

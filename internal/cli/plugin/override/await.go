@@ -21,6 +21,7 @@ var errDelivered = errors.New("delivered")
 func Await(ctx context.Context, client *cluster.Client, scope cluster.Scope, subject string, timeout time.Duration) (pods *v1alpha1.PodCounts, err error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
+	var unreached error
 	err = client.Watch(ctx, scope, func(policies []v1alpha1.ResiliencePolicy) error {
 		if len(policies) == 0 {
 			return errors.New("the policy has been deleted")
@@ -42,11 +43,12 @@ func Await(ctx context.Context, client *cluster.Client, scope cluster.Scope, sub
 		case droppedByOldAgents(policy, subject):
 			return errors.New("some are too old for a route's override: restart their pods, or override the whole dependency")
 		}
+		unreached = checkReach(policy, subject)
 		return errDelivered
 	})
 	switch {
 	case errors.Is(err, errDelivered):
-		return pods, nil
+		return pods, unreached
 	case err == nil:
 		err = fmt.Errorf("no confirmation in %s: check that the operator is running", timeout)
 	}

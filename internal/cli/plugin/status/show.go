@@ -89,6 +89,7 @@ func (p *Policy) show(screen *display.Screen, now time.Time) {
 		dep.addParts(table, now)
 	}
 	screen.Table(table)
+	p.showUnprotected(screen)
 
 	for _, problem := range p.Problems {
 		screen.Line(display.Warning.Textf("  Not %s (%s):", strings.ToLower(problem.Condition), problem.Reason))

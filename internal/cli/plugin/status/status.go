@@ -36,6 +36,8 @@ type Policy struct {
 	Agents       string       `json:"agents,omitempty"`
 	Problems     []Problem    `json:"problems,omitempty"`
 	Dependencies []Dependency `json:"dependencies,omitempty"`
+	// Unprotected is what the pods use with no rule.
+	Unprotected []v1alpha1.UnprotectedTarget `json:"unprotected,omitempty"`
 }
 
 // Problem says why a condition is not true, and gives the cure.
@@ -86,6 +88,7 @@ func summarise(policy *v1alpha1.ResiliencePolicy, now time.Time) Policy {
 		Namespace: policy.Namespace, Name: policy.Name, Agents: status.Agents,
 		Degraded:     meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionDegraded),
 		Dependencies: dependencies(policy, now),
+		Unprotected:  status.Unprotected,
 	}
 	if status.ObservedGeneration != policy.Generation {
 		p.Problems = []Problem{{v1alpha1.ConditionReady, ReasonNotObserved,
