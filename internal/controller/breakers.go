@@ -14,6 +14,8 @@ import (
 
 const (
 	maxOpenPods = 5
+	// maxDiscovered dependencies of allServices are listed in a status.
+	maxDiscovered = 100
 	// maxNamed operations and addresses of a dependency are named in one line.
 	maxNamed = 3
 )
@@ -36,9 +38,15 @@ func (o *observation) dependencies() []v1alpha1.DependencyStatus {
 	}
 	var deps []v1alpha1.DependencyStatus
 	index := map[string]int{}
-	for i, dep := range o.edition.policy.Dependencies {
-		deps = append(deps, v1alpha1.DependencyStatus{Name: dep.Name, State: v1alpha1.BreakerUnknown})
-		index[dep.Name] = i
+	list := func(name string) {
+		index[name] = len(deps)
+		deps = append(deps, v1alpha1.DependencyStatus{Name: name, State: v1alpha1.BreakerUnknown})
+	}
+	for i := range o.edition.policy.Dependencies {
+		list(o.edition.policy.Dependencies[i].Name)
+	}
+	for _, name := range o.discovered() {
+		list(name)
 	}
 	counted := make([]bool, len(deps))
 	for _, pod := range o.pods {
@@ -75,6 +83,37 @@ func (o *observation) dependencies() []v1alpha1.DependencyStatus {
 		}
 	}
 	return deps
+}
+
+// discovered returns, sorted, the discovered dependencies that some agent reports. If they
+// are too many, the worst are kept, and then those that the last status had.
+func (o *observation) discovered() []string {
+	if len(o.edition.policy.Discovered) == 0 {
+		return nil
+	}
+	worst := map[string]int{} // an index into stateOrder
+	for _, pod := range o.pods {
+		if state := o.stateIn(pod); state != nil {
+			for _, dep := range state.Dependencies {
+				worst[dep.Name] = max(worst[dep.Name], slices.Index(stateOrder, v1alpha1.BreakerState(dep.Breaker)))
+			}
+		}
+	}
+	var names []string
+	for i := range o.edition.policy.Discovered {
+		name := o.edition.policy.Discovered[i].Name
+		if _, reported := worst[name]; reported {
+			names = append(names, name)
+		}
+	}
+	listed := map[string]int{}
+	for i := range o.policy.Status.Dependencies {
+		listed[o.policy.Status.Dependencies[i].Name] = 1
+	}
+	slices.SortStableFunc(names, func(a, b string) int { return cmp.Or(worst[b]-worst[a], listed[b]-listed[a]) })
+	names = names[:min(len(names), maxDiscovered)]
+	slices.Sort(names)
+	return names
 }
 
 func addPod(dep *v1alpha1.DependencyStatus, pod string, reported agentconfig.DependencyState) {

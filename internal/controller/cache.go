@@ -24,6 +24,9 @@ func CacheRules() map[client.Object]cache.ByObject {
 		&corev1.Namespace{}:          {Transform: trimming(func(n *corev1.Namespace) { *n = corev1.Namespace{ObjectMeta: identify(n)} })},
 		&corev1.ResourceQuota{}:      {Transform: trimming(func(q *corev1.ResourceQuota) { *q = corev1.ResourceQuota{ObjectMeta: identify(q), Spec: q.Spec} })},
 		&v1alpha1.ResiliencePolicy{}: {Transform: trimming(trimPolicy)},
+
+		&v1alpha1.ResilienceDefaults{}: {},
+		&v1alpha1.ServicePolicy{}:      {},
 	}
 }
 
@@ -61,7 +64,7 @@ func trimService(service *corev1.Service) {
 		ObjectMeta: identify(service),
 		Spec:       corev1.ServiceSpec{Type: spec.Type, ClusterIP: spec.ClusterIP, ClusterIPs: spec.ClusterIPs, Ports: spec.Ports},
 	}
-	trimmed.Labels = nil
+	trimmed.CreationTimestamp = service.CreationTimestamp
 	endpoints.CopyRouting(&trimmed, service)
 	*service = trimmed
 }

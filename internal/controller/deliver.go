@@ -34,10 +34,18 @@ type edition struct {
 	policy      agentconfig.Policy
 	publication *stream.Publication
 	selector    *metav1.LabelSelector
+	// services holds the Service of each dependency that has one, by the dependency's name.
+	services map[string]types.NamespacedName
 }
 
-func newEdition(policy agentconfig.Policy, selector *metav1.LabelSelector) (e *edition, err error) {
-	e = &edition{policy: policy, selector: selector.DeepCopy(), publication: &stream.Publication{Name: policy.Name, Revision: policy.Revision, Guided: stream.GuidedIn(policy)}}
+func (r *Reconciler) newEdition(policy agentconfig.Policy, selector *metav1.LabelSelector) (e *edition, err error) {
+	e = &edition{policy: policy, selector: selector.DeepCopy(), services: map[string]types.NamespacedName{}}
+	e.publication = &stream.Publication{Name: policy.Name, Revision: policy.Revision, Discovered: len(policy.Discovered), Guided: stream.GuidedIn(policy)}
+	for dep := range e.dependencies {
+		if service, ok := render.ServiceOf(dep.Target.Host, r.ClusterDomain); ok {
+			e.services[dep.Name] = service
+		}
+	}
 	if e.publication.Selector, err = metav1.LabelSelectorAsSelector(selector); err != nil {
 		return nil, err
 	}
@@ -45,34 +53,24 @@ func newEdition(policy agentconfig.Policy, selector *metav1.LabelSelector) (e *e
 	return e, err
 }
 
+// dependencies yields the named ones, and then the discovered.
+func (e *edition) dependencies(yield func(*agentconfig.Dependency) bool) {
+	for _, list := range [][]agentconfig.Dependency{e.policy.Dependencies, e.policy.Discovered} {
+		for i := range list {
+			if !yield(&list[i]) {
+				return
+			}
+		}
+	}
+}
+
 // deliver publishes the policy, or its last good edition, and fills in the
 // outcome. Only an error that is worth a retry is returned.
 func (r *Reconciler) deliver(ctx context.Context, seen *observation, m *memory) error {
 	policy := seen.policy
-	services, err := r.servicesOf(ctx, policy)
-	if err != nil {
+	if err := r.render(ctx, seen, m); err != nil {
 		seen.fault = &fault{reason: v1alpha1.ReasonDeliveryFailed, message: err.Error()}
 		return err
-	}
-	result, err := render.Policy(policy, render.Environment{Services: services, ClusterDomain: r.ClusterDomain, Now: seen.now})
-	selector := &policy.Spec.Selector
-	if err != nil {
-		seen.fault = &fault{reason: v1alpha1.ReasonInvalidPolicy, message: err.Error(), stalled: true}
-		if m.edition == nil {
-			m.edition = r.recoverEdition(ctx, policy)
-		}
-		if m.edition != nil {
-			selector = m.edition.selector
-			result, err = render.Reissue(m.edition.policy, policy, render.Environment{Now: seen.now})
-		}
-	}
-	seen.warnings = result.Warnings
-	if err == nil && (m.edition == nil || m.edition.policy.Revision != result.Policy.Revision) {
-		next, err := newEdition(result.Policy, selector)
-		if err != nil {
-			return err
-		}
-		m.edition, m.published = next, seen.now
 	}
 
 	// Streams come first: they work even while the API server takes no writes.
@@ -85,7 +83,7 @@ func (r *Reconciler) deliver(ctx context.Context, seen *observation, m *memory) 
 	r.followEndpoints(ctx, seen)
 	r.ledger.settle(m)
 
-	err = r.writeConfigMap(ctx, policy, m.edition)
+	err := r.writeConfigMap(ctx, policy, m.edition)
 	foreign := errors.Is(err, errForeignConfigMap)
 	switch {
 	case err == nil || seen.fault != nil:
@@ -100,18 +98,39 @@ func (r *Reconciler) deliver(ctx context.Context, seen *observation, m *memory) 
 	return err
 }
 
-func (r *Reconciler) servicesOf(ctx context.Context, policy *v1alpha1.ResiliencePolicy) (map[types.NamespacedName]*corev1.Service, error) {
-	services := map[types.NamespacedName]*corev1.Service{}
-	for _, name := range render.ServiceNames(policy) {
-		service := &corev1.Service{}
-		switch err := r.Client.Get(ctx, name, service, client.UnsafeDisableDeepCopy); {
-		case err == nil:
-			services[name] = service
-		case !apierrors.IsNotFound(err):
-			return nil, fmt.Errorf("read Service %s: %w", name, err)
-		}
+// render brings the memory's edition up to date. An invalid policy is a fault, and no error.
+func (r *Reconciler) render(ctx context.Context, seen *observation, m *memory) error {
+	policy := seen.policy
+	env, err := r.environment(ctx, seen, m.edition)
+	if err != nil {
+		return err
 	}
-	return services, nil
+	result, err := render.Policy(policy, env)
+	selector := &policy.Spec.Selector
+	if err != nil {
+		seen.fault = &fault{reason: v1alpha1.ReasonInvalidPolicy, message: err.Error(), stalled: true}
+		if m.edition == nil {
+			m.edition = r.recoverEdition(ctx, policy)
+			if m.edition == nil {
+				return nil
+			}
+			// Start again, with the ServicePolicies of the Services that it calls.
+			r.callers.set(client.ObjectKeyFromObject(policy), m.edition.calls())
+			return r.render(ctx, seen, m)
+		}
+		selector = m.edition.selector
+		result, err = render.Reissue(m.edition.policy, policy, env)
+	}
+	seen.warnings = result.Warnings
+	if err == nil && (m.edition == nil || m.edition.policy.Revision != result.Policy.Revision) {
+		next, err := r.newEdition(result.Policy, selector)
+		if err != nil {
+			return err
+		}
+		m.edition = next
+		m.published = seen.now
+	}
+	return nil
 }
 
 // recoverEdition returns what an earlier leader left in the ConfigMap, or nil.
@@ -125,7 +144,7 @@ func (r *Reconciler) recoverEdition(ctx context.Context, policy *v1alpha1.Resili
 	if err != nil || len(doc.Policies) != 1 || doc.Policies[0].Name != policy.Name || json.Unmarshal([]byte(configMap.Data[render.SelectorKey]), selector) != nil {
 		return nil
 	}
-	recovered, err := newEdition(doc.Policies[0], selector)
+	recovered, err := r.newEdition(doc.Policies[0], selector)
 	if err != nil {
 		return nil
 	}

@@ -19,6 +19,7 @@ const maxFindings = 8
 // The condition has the first reason that applies, and a message for each.
 var reasonOrder = []string{
 	v1alpha1.ReasonInvalidPolicy,
+	v1alpha1.ReasonNoDependencies,
 	v1alpha1.ReasonInvalidOverride,
 	v1alpha1.ReasonOverridden,
 	v1alpha1.ReasonCaptureRefused,
@@ -28,6 +29,7 @@ var reasonOrder = []string{
 	v1alpha1.ReasonCaptureBypassed,
 	v1alpha1.ReasonAgentUnreachable,
 	v1alpha1.ReasonAgentRefused,
+	v1alpha1.ReasonTooManyServices,
 	v1alpha1.ReasonServiceMissing,
 	v1alpha1.ReasonConflict,
 	v1alpha1.ReasonAgentOutdated,

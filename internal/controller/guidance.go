@@ -2,14 +2,12 @@ package controller
 
 import (
 	"context"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/breakwater-dev/breakwater/api/v1alpha1"
-	"github.com/breakwater-dev/breakwater/internal/agentconfig"
 	"github.com/breakwater-dev/breakwater/internal/endpoints"
 	"github.com/breakwater-dev/breakwater/internal/fleet"
 	"github.com/breakwater-dev/breakwater/internal/render"
@@ -27,7 +25,8 @@ func (r *Reconciler) followEndpoints(ctx context.Context, seen *observation) {
 			continue
 		}
 		// Rendering has warned of a Service or a port that is missing.
-		name, service := serviceOf(dep.Target), &corev1.Service{}
+		name := seen.edition.services[dep.Name]
+		service := &corev1.Service{}
 		if r.Client.Get(ctx, name, service, client.UnsafeDisableDeepCopy) != nil {
 			continue
 		}
@@ -46,17 +45,11 @@ func (r *Reconciler) followEndpoints(ctx context.Context, seen *observation) {
 	seen.warnings = w
 }
 
-// serviceOf reads the target and not the spec, which may be newer and invalid.
-func serviceOf(target agentconfig.Target) types.NamespacedName {
-	name, rest, _ := strings.Cut(target.Host, ".")
-	namespace, _, _ := strings.Cut(rest, ".")
-	return types.NamespacedName{Namespace: namespace, Name: name}
-}
-
 // withdraw takes a policy from its agents, and ends the watches that it needed.
 func (r *Reconciler) withdraw(policy types.NamespacedName) {
 	r.Hub.Withdraw(policy)
 	r.Endpoints.Follow(policy, nil)
+	r.callers.set(policy, nil)
 }
 
 // countFleet tells the hub what a quorum is a share of.

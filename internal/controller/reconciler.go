@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/events"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -36,11 +37,14 @@ type Reconciler struct {
 	// Injector explains why a pod has no agent.
 	Injector      injector.Config
 	ClusterDomain string
+	// OperatorService is left out of allServices.
+	OperatorService types.NamespacedName
 	// OperatorCA returns the operator's present roots, in PEM.
 	OperatorCA func() string
 
-	ledger ledger
-	pacer  pacer
+	ledger  ledger
+	pacer   pacer
+	callers callers
 }
 
 // Reconcile delivers one policy and brings its status up to date.
@@ -65,6 +69,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 		return ctrl.Result{}, errors.Join(deliveryErr, err)
 	}
 	r.countFleet(&seen)
+	r.callers.set(request.NamespacedName, seen.calls())
 	wait, err := r.writeStatus(ctx, &seen, memory)
 	// An error's backoff could outlast a status that is due, which retries too.
 	if err := errors.Join(deliveryErr, err); err != nil && wait == 0 {

@@ -141,7 +141,7 @@ func (o *observation) nextChange() (wait time.Duration) {
 		}
 	}
 	if o.edition != nil {
-		for _, dep := range o.edition.policy.Dependencies {
+		for dep := range o.edition.dependencies {
 			wait = soonest(wait, dep.NextOverrideEnd(o.now))
 		}
 	}

@@ -2,11 +2,14 @@ package controller
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/workqueue"
@@ -27,21 +30,28 @@ const (
 	workers = 8
 	// reportBatch lets the reports of a policy's agents arrive together.
 	reportBatch = 25 * time.Millisecond
-	// serviceIndex finds policies by the "namespace/name" of their Services.
-	serviceIndex = "services"
+	// serviceIndex finds policies by the "namespace/name" of the Services that they name, and
+	// allServicesIndex by the namespaces that their allServices looks at.
+	serviceIndex     = "services"
+	allServicesIndex = "allServices"
 )
 
 type queue = workqueue.TypedRateLimitingInterface[ctrl.Request]
 
 // SetupWithManager runs the reconciler on the leader.
 func (r *Reconciler) SetupWithManager(ctx context.Context, mgr ctrl.Manager) error {
-	err := mgr.GetFieldIndexer().IndexField(ctx, &v1alpha1.ResiliencePolicy{}, serviceIndex, func(object client.Object) []string {
-		var keys []string
-		for _, name := range render.ServiceNames(object.(*v1alpha1.ResiliencePolicy)) {
-			keys = append(keys, name.String())
-		}
-		return keys
-	})
+	err := errors.Join(
+		mgr.GetFieldIndexer().IndexField(ctx, &v1alpha1.ResiliencePolicy{}, serviceIndex, func(object client.Object) []string {
+			var keys []string
+			for _, name := range r.namedServices(object.(*v1alpha1.ResiliencePolicy)) {
+				keys = append(keys, name.String())
+			}
+			return keys
+		}),
+		mgr.GetFieldIndexer().IndexField(ctx, &v1alpha1.ResiliencePolicy{}, allServicesIndex, func(object client.Object) []string {
+			return render.AllServicesNamespaces(object.(*v1alpha1.ResiliencePolicy))
+		}),
+	)
 	if err != nil {
 		return fmt.Errorf("watch ResiliencePolicies (is the CRD installed?): %w", err)
 	}
@@ -60,7 +70,9 @@ func (r *Reconciler) SetupWithManager(ctx context.Context, mgr ctrl.Manager) err
 		For(&v1alpha1.ResiliencePolicy{}).
 		Owns(&corev1.ConfigMap{}).
 		Watches(&v1alpha1.ResiliencePolicy{}, handler.EnqueueRequestsFromMapFunc(r.neighbours), builder.WithPredicates(agentSettingsChanged)).
-		Watches(&corev1.Service{}, handler.EnqueueRequestsFromMapFunc(r.policiesOfService)).
+		Watches(&corev1.Service{}, handler.EnqueueRequestsFromMapFunc(r.policiesOfService), builder.WithPredicates(serviceChanged)).
+		Watches(&v1alpha1.ServicePolicy{}, handler.EnqueueRequestsFromMapFunc(r.policiesOfOwner), builder.WithPredicates(rulesChanged)).
+		Watches(&v1alpha1.ResilienceDefaults{}, handler.EnqueueRequestsFromMapFunc(r.policiesOfDefaults), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		Watches(&corev1.Namespace{}, handler.EnqueueRequestsFromMapFunc(r.policiesOfNamespace), builder.WithPredicates(predicate.LabelChangedPredicate{})).
 		Watches(&corev1.Pod{}, handler.EnqueueRequestsFromMapFunc(r.policiesOfPod), builder.WithPredicates(podChanged)).
 		WatchesRawSource(agents).
@@ -82,6 +94,16 @@ var podChanged = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
 	before.ResourceVersion = e.ObjectNew.GetResourceVersion()
 	return !equality.Semantic.DeepEqual(&before, e.ObjectNew)
 }}
+
+// serviceChanged passes changes to what trimService keeps.
+var serviceChanged = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
+	before := *e.ObjectOld.(*corev1.Service)
+	before.ResourceVersion = e.ObjectNew.GetResourceVersion()
+	return !equality.Semantic.DeepEqual(&before, e.ObjectNew)
+}}
+
+// rulesChanged passes a ServicePolicy's spec and overrides, and not its status.
+var rulesChanged = predicate.Or[client.Object](predicate.GenerationChangedPredicate{}, predicate.AnnotationChangedPredicate{})
 
 // agentSettingsChanged passes what could overrule another policy's settings, or
 // stop doing so. Conflicts over targets come from the agents' reports.
@@ -116,17 +138,72 @@ func (r *Reconciler) policiesOfNamespace(ctx context.Context, namespace client.O
 }
 
 func (r *Reconciler) policiesOfService(ctx context.Context, service client.Object) []ctrl.Request {
-	return r.requestsFor(ctx, client.MatchingFields{serviceIndex: client.ObjectKeyFromObject(service).String()})
+	requests := r.requestsFor(ctx, client.MatchingFields{serviceIndex: client.ObjectKeyFromObject(service).String()})
+	policies := r.listPolicies(ctx, client.MatchingFields{allServicesIndex: service.GetNamespace()})
+	for i := range policies {
+		if selectorOrAll(policies[i].Spec.AllServices.Selector).Matches(labels.Set(service.GetLabels())) {
+			requests = append(requests, ctrl.Request{NamespacedName: client.ObjectKeyFromObject(&policies[i])})
+		}
+	}
+	return requests
+}
+
+// policiesOfOwner adds to those whose spec calls the Service those whose last good edition does.
+func (r *Reconciler) policiesOfOwner(ctx context.Context, owner client.Object) []ctrl.Request {
+	name := client.ObjectKeyFromObject(owner)
+	var requests []ctrl.Request
+	service := &corev1.Service{}
+	if r.Client.Get(ctx, name, service, client.UnsafeDisableDeepCopy) == nil {
+		requests = r.policiesOfService(ctx, service)
+	} else {
+		requests = r.requestsFor(ctx, client.MatchingFields{serviceIndex: name.String()})
+	}
+	for _, policy := range r.callers.policies(name) {
+		requests = append(requests, ctrl.Request{NamespacedName: policy})
+	}
+	return requests
+}
+
+func (r *Reconciler) policiesOfDefaults(ctx context.Context, defaults client.Object) []ctrl.Request {
+	var namespaces corev1.NamespaceList
+	selector := selectorOrAll(defaults.(*v1alpha1.ResilienceDefaults).Spec.NamespaceSelector)
+	if err := r.Client.List(ctx, &namespaces, client.UnsafeDisableDeepCopy); err != nil {
+		ctrl.LoggerFrom(ctx).Error(err, "cannot list the namespaces that a change concerns")
+	}
+	var requests []ctrl.Request
+	for i := range namespaces.Items {
+		if namespace := &namespaces.Items[i]; selector.Matches(labels.Set(namespace.Labels)) {
+			requests = append(requests, r.policiesOfNamespace(ctx, namespace)...)
+		}
+	}
+	return requests
+}
+
+// selectorOrAll selects everything if the selector is absent, and nothing if it is invalid.
+func selectorOrAll(selector *metav1.LabelSelector) labels.Selector {
+	if selector == nil {
+		return labels.Everything()
+	}
+	compiled, err := metav1.LabelSelectorAsSelector(selector)
+	if err != nil {
+		return labels.Nothing()
+	}
+	return compiled
 }
 
 func (r *Reconciler) requestsFor(ctx context.Context, filter client.ListOption) []ctrl.Request {
+	policies := r.listPolicies(ctx, filter)
+	requests := make([]ctrl.Request, len(policies))
+	for i := range policies {
+		requests[i].NamespacedName = client.ObjectKeyFromObject(&policies[i])
+	}
+	return requests
+}
+
+func (r *Reconciler) listPolicies(ctx context.Context, filter client.ListOption) []v1alpha1.ResiliencePolicy {
 	var policies v1alpha1.ResiliencePolicyList
 	if err := r.Client.List(ctx, &policies, filter, client.UnsafeDisableDeepCopy); err != nil {
 		ctrl.LoggerFrom(ctx).Error(err, "cannot list the policies that a change concerns")
 	}
-	requests := make([]ctrl.Request, len(policies.Items))
-	for i := range policies.Items {
-		requests[i].NamespacedName = client.ObjectKeyFromObject(&policies.Items[i])
-	}
-	return requests
+	return policies.Items
 }

@@ -85,6 +85,7 @@ func Run(ctx context.Context, api *rest.Config, o Options) error {
 		Client: mgr.GetClient(), Live: mgr.GetAPIReader(), Events: events,
 		Hub: hub, Endpoints: endpoints.NewWatcher(discovery, hub.SetEndpoints),
 		Injector: injection, ClusterDomain: o.ClusterDomain, OperatorCA: keeper.Bundle,
+		OperatorService: types.NamespacedName{Namespace: o.Namespace, Name: Name},
 	}
 	restarter := &controller.Restarter{Client: mgr.GetClient(), Live: mgr.GetAPIReader(), Events: events, Injector: injection}
 	defer gauges{hub: hub, keeper: keeper, cache: mgr.GetCache()}.register()()
@@ -125,9 +126,10 @@ func newManager(ctx context.Context, api *rest.Config, o Options, keeper *certs.
 	cached[&admissionv1.ValidatingWebhookConfiguration{}] = cache.ByObject{Field: named(WebhookName)}
 
 	mgr, err := ctrl.NewManager(api, ctrl.Options{
-		Scheme: scheme,
-		Logger: ctrl.LoggerFrom(ctx),
-		Cache:  cache.Options{ByObject: cached, NewInformer: controller.NewInformer, DefaultTransform: cache.TransformStripManagedFields(), ReaderFailOnMissingInformer: true},
+		Scheme:         scheme,
+		Logger:         ctrl.LoggerFrom(ctx),
+		Cache:          cache.Options{ByObject: cached, NewInformer: tolerateMissingKinds(ctx, controller.NewInformer), DefaultTransform: cache.TransformStripManagedFields(), ReaderFailOnMissingInformer: true},
+		MapperProvider: mapOptionalKinds,
 		// Tests run several replicas in one process.
 		Controller:             config.Controller{SkipNameValidation: new(true)},
 		Metrics:                metricsserver.Options{BindAddress: o.MetricsListen},

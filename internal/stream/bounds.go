@@ -10,7 +10,8 @@ import (
 
 // What one agent can make the operator hold, and write into a status.
 const (
-	maxDependencies = 100
+	maxDependencies = 100 // and as many more as the policy has discovered
+	maxNameBytes    = 140 // fits "service.namespace.port"
 	maxTextBytes    = 400
 	maxWordBytes    = 64
 )
@@ -26,17 +27,17 @@ func bounded(state agentconfig.State, policies []*Publication) agentconfig.State
 	}
 	for _, p := range policies {
 		if i := slices.IndexFunc(state.Policies, func(s agentconfig.PolicyState) bool { return s.Name == p.Name }); i >= 0 {
-			out.Policies = append(out.Policies, boundedPolicy(state.Policies[i]))
+			out.Policies = append(out.Policies, boundedPolicy(state.Policies[i], maxDependencies+p.Discovered))
 		}
 	}
 	return out
 }
 
-func boundedPolicy(policy agentconfig.PolicyState) agentconfig.PolicyState {
+func boundedPolicy(policy agentconfig.PolicyState, dependencies int) agentconfig.PolicyState {
 	out := agentconfig.PolicyState{Name: policy.Name, Revision: clip(policy.Revision, maxWordBytes)}
-	for _, dep := range policy.Dependencies[:min(len(policy.Dependencies), maxDependencies)] {
+	for _, dep := range policy.Dependencies[:min(len(policy.Dependencies), dependencies)] {
 		kept := agentconfig.DependencyState{
-			Name:        clip(dep.Name, maxWordBytes),
+			Name:        clip(dep.Name, maxNameBytes),
 			Breaker:     clip(dep.Breaker, maxWordBytes),
 			Reason:      clip(dep.Reason, maxTextBytes),
 			Enforcement: clip(dep.Enforcement, maxWordBytes),
@@ -61,7 +62,7 @@ func boundedPolicy(policy agentconfig.PolicyState) agentconfig.PolicyState {
 	}
 	for _, conflict := range policy.Conflicts[:min(len(policy.Conflicts), maxDependencies)] {
 		out.Conflicts = append(out.Conflicts, agentconfig.Conflict{
-			Dependency: clip(conflict.Dependency, maxWordBytes),
+			Dependency: clip(conflict.Dependency, maxNameBytes),
 			Over:       clip(conflict.Over, maxTextBytes),
 			Winner:     clip(conflict.Winner, maxTextBytes),
 		})

@@ -24,7 +24,9 @@ type Publication struct {
 	Selector labels.Selector
 	// Document is the encoded agentconfig.Document that holds the policy.
 	Document []byte
-	Guided   []Guided
+	// Discovered counts the dependencies that allServices stands for.
+	Discovered int
+	Guided     []Guided
 }
 
 // Agent is what is known of a connected agent. It never changes.
