@@ -66,8 +66,8 @@ func (a *Agent) apply(merged []agentconfig.Merged) {
 	// Routes come first, so that nothing arrives that has none.
 	a.router.Use(routing.NewTable(named, a.locals.assign(named), discovered...))
 	a.locals.listen()
-	a.auditPolicies(merged)
 	a.captureTargets()
+	a.auditPolicies(merged)
 }
 
 // configure starts the policy's named dependencies, and gives those that are kept their new rules.

@@ -1,7 +1,6 @@
 package agent
 
 import (
-	"net"
 	"net/netip"
 	"slices"
 
@@ -17,12 +16,7 @@ func (a *Agent) startAudit(resolver *resolve.Resolver) {
 		options.Resolved = a.capturer.Resolved
 	}
 	a.auditor = audit.New(options)
-	a.env.Dialer.Dialled = func(conn *net.TCPConn, to netip.AddrPort, relayed bool) {
-		local, ok := conn.LocalAddr().(*net.TCPAddr)
-		if ok {
-			a.auditor.Dialled(local.AddrPort(), to, relayed)
-		}
-	}
+	a.env.Dialer.Dialled = a.auditor.Dialled
 	go a.auditor.Run(a.draining)
 }
 

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -66,7 +65,9 @@ func (r *Reconciler) listUnprotected(ctx context.Context, seen *observation, mem
 			switch {
 			case id.service.Name == "":
 				targets = append(targets, v1alpha1.UnprotectedTarget{Address: to.Addr().String(), Port: int32(to.Port())})
-			case !r.isOperator(id.service):
+			case id.service.Name == r.OperatorService.Name && id.service.Namespace == r.OperatorService.Namespace:
+				// These are an agent's own failed attempts to connect.
+			default:
 				targets = append(targets, v1alpha1.UnprotectedTarget{Service: &id.service, Port: int32(to.Port())})
 			}
 		}
@@ -75,11 +76,6 @@ func (r *Reconciler) listUnprotected(ctx context.Context, seen *observation, mem
 	slices.SortFunc(targets, compareUnprotected)
 	targets = slices.CompactFunc(targets, func(a, b v1alpha1.UnprotectedTarget) bool { return compareUnprotected(a, b) == 0 })
 	return targets[:min(len(targets), maxUnprotected)], nil
-}
-
-// isOperator keeps out an agent's own failed attempts to reach the operator.
-func (r *Reconciler) isOperator(service v1alpha1.ServiceReference) bool {
-	return strings.HasPrefix(r.Injector.OperatorAddress, service.Name+"."+service.Namespace+".svc")
 }
 
 // compareUnprotected relies on a Service's empty Address to sort it first.

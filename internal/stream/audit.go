@@ -7,9 +7,6 @@ import (
 	"github.com/breakwater-dev/breakwater/internal/agentconfig"
 )
 
-// maxDependencyNameBytes fits a discovered "service.namespace.port".
-const maxDependencyNameBytes = 140
-
 // boundedAudit is bounded for an agent's audit, which may be nil.
 func boundedAudit(audit *agentconfig.Audit, policies []*Publication) *agentconfig.Audit {
 	if audit == nil {
@@ -25,7 +22,7 @@ func boundedAudit(audit *agentconfig.Audit, policies []*Publication) *agentconfi
 	for _, calls := range audit.Direct[:min(len(audit.Direct), agentconfig.MaxDirect)] {
 		if slices.ContainsFunc(policies, func(p *Publication) bool { return p.Name == calls.Policy }) {
 			out.Direct = append(out.Direct, agentconfig.DirectCalls{
-				Policy: calls.Policy, Dependency: clip(calls.Dependency, maxDependencyNameBytes), Cause: clip(calls.Cause, maxWordBytes),
+				Policy: calls.Policy, Dependency: clip(calls.Dependency, maxNameBytes), Cause: clip(calls.Cause, maxWordBytes),
 			})
 		}
 	}

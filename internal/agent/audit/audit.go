@@ -26,9 +26,11 @@ const (
 	maxPause    = 25 * time.Second
 	pausePerRow = time.Millisecond
 
-	// A new document, or a scan that leaves a doubt, brings the next scan forward.
+	// A scan that leaves a doubt, or follows an edit, brings the next one forward.
 	shortPause     = 500 * time.Millisecond
 	maxShortPauses = 2
+	// restPerRow bounds the cost of frequent edits.
+	restPerRow = 100 * time.Microsecond
 )
 
 // Options connect an Auditor to the rest of the agent.
@@ -62,11 +64,11 @@ type Auditor struct {
 func New(options Options) *Auditor {
 	a := &Auditor{options: options, carried: newCarried(), edited: make(chan struct{}, 1)}
 	// What closed before now may have been an earlier agent's.
-	a.scanner = scanner{readTable: readTable, carried: a.carried, uid: uint32(os.Geteuid()), began: time.Now(), served: map[uint16]bool{}}
+	a.scanner = scanner{readTable: readTable, ownInodes: ownInodes, carried: a.carried, uid: uint32(os.Geteuid()), began: time.Now()}
 	// If the API server has a name and no address here, it is listed like any other destination.
 	a.scanner.apiServer, _ = netip.ParseAddrPort(net.JoinHostPort(os.Getenv("KUBERNETES_SERVICE_HOST"), os.Getenv("KUBERNETES_SERVICE_PORT")))
 	a.matcher = matcher{captured: options.Resolved, lookup: options.Lookup, names: map[string]*answers{}}
-	a.findings = findings{unprotected: map[netip.AddrPort]time.Time{}, direct: map[dependencyKey]*directCalls{}}
+	a.findings = findings{unprotected: map[netip.AddrPort]unprotectedUse{}, direct: map[dependencyKey]*directCalls{}}
 	a.dependencies.Store(new([]dependency))
 	a.report.Store(&agentconfig.Audit{})
 	return a
@@ -74,7 +76,10 @@ func New(options Options) *Auditor {
 
 // SetPolicies replaces what connections are matched against.
 func (a *Auditor) SetPolicies(policies []agentconfig.Merged) {
-	a.dependencies.Store(new(dependenciesOf(policies)))
+	next := new(dependenciesOf(policies))
+	if reflect.DeepEqual(a.dependencies.Swap(next), next) {
+		return
+	}
 	select {
 	case a.edited <- struct{}{}:
 	default:
@@ -82,9 +87,9 @@ func (a *Auditor) SetPolicies(policies []agentconfig.Merged) {
 }
 
 // Dialled records a connection that the agent has made. It is relayed if it carries the app's
-// calls to something that no policy names.
+// calls to something that no policy names. local is zero if the dial failed.
 func (a *Auditor) Dialled(local, remote netip.AddrPort, relayed bool) {
-	a.carried.addDial(flowOf(local, remote), relayed)
+	a.carried.addDial(flowOf(local, remote), relayed && local.IsValid())
 }
 
 // Diverted records a connection that capture has brought to the agent, until closed is called.
@@ -95,27 +100,32 @@ func (a *Auditor) Report() *agentconfig.Audit { return a.report.Load() }
 
 // Run scans until ctx ends.
 func (a *Auditor) Run(ctx context.Context) {
-	timer := time.NewTimer(shortPause)
-	defer timer.Stop()
-	shortPauses, soon := 0, true
+	pause := minPause
+	shortPauses := 0
 	for {
+		edited := false
 		select {
 		case <-ctx.Done():
 			return
 		case <-a.edited:
-			if !soon {
-				timer.Reset(shortPause)
-			}
-			shortPauses, soon = 0, true
-		case <-timer.C:
-			soon = a.audit(ctx) && shortPauses < maxShortPauses
-			if soon {
-				shortPauses++
-				timer.Reset(shortPause)
-			} else {
-				shortPauses = 0
-				timer.Reset(min(minPause+time.Duration(a.scanner.rows)*pausePerRow, maxPause))
-			}
+			edited = true
+			shortPauses = 0
+		case <-time.After(pause):
+		}
+		// Right after an edit, capture may not have the addresses of a new name.
+		unsettled := a.audit(ctx) || edited
+		rows := time.Duration(a.scanner.rows)
+		rest := min(rows*restPerRow, minPause)
+		if unsettled && shortPauses < maxShortPauses {
+			shortPauses++
+			pause = shortPause
+		} else {
+			shortPauses = 0
+			pause = min(minPause+rows*pausePerRow, maxPause) - rest
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(rest):
 		}
 	}
 }

@@ -82,6 +82,16 @@ func (c *carried) claims(f flow) bool {
 	return ok
 }
 
+// abandoned reports whether the agent has lately given up a dial to f's destination. The
+// kernel may have completed it all the same, from a port that the agent never learnt.
+func (c *carried) abandoned(f flow) bool {
+	f.source = 0
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	_, ok := c.dials[f]
+	return ok
+}
+
 // sweep forgets the dials that have left the table. It returns where the agent has relayed to,
 // and when it last failed to record a dial.
 func (c *carried) sweep() (relayed map[netip.AddrPort]bool, overflowed time.Time) {

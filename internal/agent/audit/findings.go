@@ -26,9 +26,15 @@ const (
 
 // findings turns what each scan saw into a steady report.
 type findings struct {
-	// unprotected holds when each destination was last used.
-	unprotected map[netip.AddrPort]time.Time
+	unprotected map[netip.AddrPort]unprotectedUse
 	direct      map[dependencyKey]*directCalls
+}
+
+// unprotectedUse is the last use of a destination with no rule.
+type unprotectedUse struct {
+	last time.Time
+	// wildcard, unless empty, had the destination's port then and did not take the connection.
+	wildcard string
 }
 
 type dependencyKey struct{ policy, name string }
@@ -83,6 +89,7 @@ func (v *view) isDirect(d *dependency, u use) bool {
 
 // update takes in a scan, and reports whether another one soon might change the report.
 func (f *findings) update(v *view) (unsettled bool) {
+	suspected := f.destinations()
 	f.forget(v)
 	var unnamed []netip.AddrPort
 	for to, u := range v.uses {
@@ -92,16 +99,16 @@ func (f *findings) update(v *view) (unsettled bool) {
 			unnamed = append(unnamed, to)
 		case d.target.Wildcard():
 			// Only a Host or SNI says whether it is the wildcard's. If it is direct, it has no rule either way.
-			if v.isDirect(d, u) {
+			if u.relayed || v.isDirect(d, u) {
 				unnamed = append(unnamed, to)
 			}
 		case v.isDirect(d, u):
-			f.addDirect(v, d, to)
+			f.addDirect(v, d, to, slices.Contains(suspected, to))
 		case u.open.all > u.diverted.all && f.direct[dependencyKey{d.policy, d.name}] == nil:
 			unsettled = true
 		}
 	}
-	f.addUnprotected(unnamed, v.now)
+	f.addUnprotected(v, unnamed)
 
 	for key, calls := range f.direct {
 		if calls.cause != agentconfig.DirectOpenedEarlier {
@@ -122,10 +129,11 @@ func (f *findings) update(v *view) (unsettled bool) {
 
 // forget drops what is too old, and what a change of policy or of capture has settled.
 func (f *findings) forget(v *view) {
-	maps.DeleteFunc(f.unprotected, func(to netip.AddrPort, last time.Time) bool {
+	maps.DeleteFunc(f.unprotected, func(to netip.AddrPort, used unprotectedUse) bool {
 		d := v.matches[to]
-		return d != nil && (!d.target.Wildcard() || !v.isDirect(d, v.uses[to]) && v.cause(d) == agentconfig.DirectOpenedEarlier) ||
-			v.now.Sub(last) > keepUnprotected
+		named := d != nil && d.target.Host != used.wildcard
+		reconnected := d != nil && v.cause(d) == agentconfig.DirectOpenedEarlier && !v.isDirect(d, v.uses[to])
+		return named || reconnected || v.now.Sub(used.last) > keepUnprotected
 	})
 	maps.DeleteFunc(f.direct, func(key dependencyKey, calls *directCalls) bool {
 		d := v.matches[calls.to]
@@ -134,7 +142,9 @@ func (f *findings) forget(v *view) {
 	})
 }
 
-func (f *findings) addDirect(v *view, d *dependency, to netip.AddrPort) {
+// addDirect needs no second scan if an earlier finding was about the same destination. So status
+// does not say Enforced for a moment when a policy comes to name what the app is connected to.
+func (f *findings) addDirect(v *view, d *dependency, to netip.AddrPort, suspected bool) {
 	key := dependencyKey{d.policy, d.name}
 	calls := f.direct[key]
 	if calls == nil {
@@ -144,10 +154,13 @@ func (f *findings) addDirect(v *view, d *dependency, to netip.AddrPort) {
 	if calls.last.Before(v.now) { // and not once for each of its addresses
 		*calls = directCalls{to: to, cause: calls.cause, last: v.now, seen: min(calls.seen+1, agreement)}
 	}
+	if suspected {
+		calls.seen = agreement
+	}
 }
 
 // addUnprotected lets no newcomer push another out of a full list, which would change it all the time.
-func (f *findings) addUnprotected(destinations []netip.AddrPort, now time.Time) {
+func (f *findings) addUnprotected(v *view, destinations []netip.AddrPort) {
 	public := 0
 	for to := range f.unprotected {
 		if !to.Addr().IsPrivate() {
@@ -164,7 +177,11 @@ func (f *findings) addUnprotected(destinations []netip.AddrPort, now time.Time) 
 		if !listed && isPublic {
 			public++
 		}
-		f.unprotected[to] = now
+		used := unprotectedUse{last: v.now}
+		if d := v.matches[to]; d != nil {
+			used.wildcard = d.target.Host
+		}
+		f.unprotected[to] = used
 	}
 }
 

@@ -25,7 +25,7 @@ const (
 // dependency is what the audit needs of a named or a discovered one.
 type dependency struct {
 	policy, name string
-	target       agentconfig.Target
+	target       *agentconfig.Target
 	// localPortOnly says that the agent originates TLS, and so neither captures nor proxies it.
 	localPortOnly bool
 	discovered    bool
@@ -35,20 +35,28 @@ type dependency struct {
 func dependenciesOf(policies []agentconfig.Merged) []dependency {
 	var all []dependency
 	for _, policy := range policies {
-		for _, spec := range policy.Dependencies {
-			all = append(all, dependency{policy: policy.Name, name: spec.Name, target: spec.Target, localPortOnly: spec.TLS != nil})
+		for i := range policy.Dependencies {
+			spec := &policy.Dependencies[i]
+			all = append(all, dependency{policy: policy.Name, name: spec.Name, target: &spec.Target, localPortOnly: spec.TLS != nil})
 		}
-		for _, spec := range policy.Discovered {
-			all = append(all, dependency{policy: policy.Name, name: spec.Name, target: spec.Target, discovered: true})
+		for i := range policy.Discovered {
+			spec := &policy.Discovered[i]
+			all = append(all, dependency{policy: policy.Name, name: spec.Name, target: &spec.Target, discovered: true})
 		}
 	}
 	slices.SortStableFunc(all, func(a, b dependency) int { return cmp.Compare(a.rank(), b.rank()) })
 	return all
 }
 
+// hasName reports whether DNS gives the dependency's addresses.
+func (d *dependency) hasName() bool { return d.target.Resolve != "" && d.target.Dialable() }
+
 // rank puts named before discovered, and within each an address before a name before a range.
+// Wildcards come last of all.
 func (d *dependency) rank() (rank int) {
 	switch {
+	case d.target.Wildcard():
+		return 6
 	case d.target.Range.IsValid():
 		rank = 2
 	case d.target.Resolve != "":
@@ -66,6 +74,9 @@ type matcher struct {
 	captured func(netip.AddrPort) []agentconfig.Target
 	lookup   func(ctx context.Context, host string) ([]netip.Addr, error)
 	names    map[string]*answers
+	// matched holds the name that each destination had at the last match. A connection
+	// may outlast the DNS answer by far, and still belongs to that name.
+	matched map[netip.AddrPort]string
 }
 
 // answers records when DNS last gave each address of one name.
@@ -79,60 +90,84 @@ type answers struct {
 func (m *matcher) match(ctx context.Context, dependencies []dependency, destinations []netip.AddrPort) map[netip.AddrPort]*dependency {
 	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
 	defer cancel()
-	unmatched := map[uint16][]netip.AddrPort{}
+	unmatched := map[uint16]map[netip.Addr]bool{}
 	for _, to := range destinations {
-		unmatched[to.Port()] = append(unmatched[to.Port()], to)
+		if unmatched[to.Port()] == nil {
+			unmatched[to.Port()] = map[netip.Addr]bool{}
+		}
+		unmatched[to.Port()][to.Addr()] = true
 	}
+	byName := m.addressesByName(destinations)
 	matches := map[netip.AddrPort]*dependency{}
-	wildcards := map[uint16]*dependency{}
+	m.matched = map[netip.AddrPort]string{}
 	lookups := 0
 	for i := range dependencies {
 		d := &dependencies[i]
 		for _, port := range d.target.Ports() {
-			if len(unmatched[port]) == 0 {
-				continue
-			}
-			if d.target.Wildcard() {
-				wildcards[port] = d
+			left := unmatched[port]
+			if len(left) == 0 {
 				continue
 			}
 			if lookups < maxLookups && ctx.Err() == nil && m.lookUpIfDue(ctx, d) {
 				lookups++
 			}
-			unmatched[port] = slices.DeleteFunc(unmatched[port], func(to netip.AddrPort) bool {
-				has := m.has(d, to)
-				if has {
-					matches[to] = d
+			for _, addr := range m.addressesOf(d, left, byName) {
+				if left[addr] {
+					delete(left, addr)
+					matches[netip.AddrPortFrom(addr, port)] = d
 				}
-				return has
-			})
+			}
 		}
 	}
-	for port, d := range wildcards {
-		for _, to := range unmatched[port] {
-			matches[to] = d
+	for to, d := range matches {
+		if d.hasName() {
+			m.matched[to] = d.target.Host
 		}
 	}
 	maps.DeleteFunc(m.names, func(_ string, a *answers) bool { return time.Since(a.asked) > rememberShared })
 	return matches
 }
 
-func (m *matcher) captures(d *dependency) bool { return m.captured != nil && !d.localPortOnly }
-
-func (m *matcher) has(d *dependency, to netip.AddrPort) bool {
-	switch {
-	case d.target.Resolve == "":
-		return slices.Contains(d.target.Addresses, to.Addr()) || d.target.Range.Contains(to.Addr())
-	case m.captures(d):
-		return slices.ContainsFunc(m.captured(to), func(t agentconfig.Target) bool { return t.Host == d.target.Host })
+// addressesByName groups destinations by the names that capture or the last match has for them.
+func (m *matcher) addressesByName(destinations []netip.AddrPort) map[string][]netip.Addr {
+	byName := map[string][]netip.Addr{}
+	for _, to := range destinations {
+		var targets []agentconfig.Target
+		if m.captured != nil {
+			targets = m.captured(to)
+		}
+		for i := range targets {
+			byName[targets[i].Host] = append(byName[targets[i].Host], to.Addr())
+		}
+		name, ok := m.matched[to]
+		if ok && len(targets) == 0 {
+			byName[name] = append(byName[name], to.Addr())
+		}
 	}
-	known := m.names[d.target.Host]
-	return known != nil && !known.given[to.Addr()].IsZero()
+	return byName
+}
+
+// addressesOf returns at least those of left that are d's.
+func (m *matcher) addressesOf(d *dependency, left map[netip.Addr]bool, byName map[string][]netip.Addr) []netip.Addr {
+	switch {
+	case d.target.Wildcard():
+		return slices.Collect(maps.Keys(left))
+	case d.target.Range.IsValid():
+		return slices.DeleteFunc(slices.Collect(maps.Keys(left)), func(addr netip.Addr) bool { return !d.target.Range.Contains(addr) })
+	case !d.hasName():
+		return d.target.Addresses
+	}
+	addrs := slices.Clone(byName[d.target.Host])
+	if known := m.names[d.target.Host]; known != nil {
+		addrs = slices.AppendSeq(addrs, maps.Keys(known.given))
+	}
+	return addrs
 }
 
 // lookUpIfDue reports whether it asked DNS.
 func (m *matcher) lookUpIfDue(ctx context.Context, d *dependency) bool {
-	if d.target.Resolve == "" || m.captures(d) {
+	followedByCapture := m.captured != nil && !d.localPortOnly
+	if !d.hasName() || followedByCapture {
 		return false
 	}
 	known := m.names[d.target.Host]

@@ -1,7 +1,6 @@
 package audit
 
 import (
-	"maps"
 	"net/netip"
 	"slices"
 	"time"
@@ -37,11 +36,14 @@ type use struct {
 	open, diverted count
 	// closed says that one has closed since the last scan.
 	closed bool
+	// relayed says that the app reached it through the proxy port, by a name that no policy has.
+	relayed bool
 }
 
 // scanner finds the app's outbound connections in the socket table.
 type scanner struct {
 	readTable func(visit func(socket), states ...tcpState) error
+	ownInodes func() (map[uint32]bool, error)
 	carried   *carried
 	uid       uint32
 	apiServer netip.AddrPort
@@ -51,16 +53,16 @@ type scanner struct {
 	rows         int
 	// served holds the ports that had a listener, or connections that one had accepted.
 	served map[uint16]bool
-	// open holds the app's connections at the last scan.
-	open map[flow]struct{}
+	// open holds the cookies of the app's connections at the last scan.
+	open map[uint64]bool
 }
 
 // candidate is an outbound socket that the agent has not claimed.
 type candidate struct {
 	flow
-	// inode is zero unless the socket has the agent's UID, which the app may share.
-	inode  uint32
-	closed bool
+	closed     bool
+	uid, inode uint32
+	cookie     uint64
 }
 
 // scan returns the app's use of each destination.
@@ -79,10 +81,10 @@ func (s *scanner) scan() (map[netip.AddrPort]use, error) {
 	uses := map[netip.AddrPort]use{}
 	for to := range relayed {
 		if !s.exempt(to) {
-			uses[to] = use{}
+			uses[to] = use{relayed: true}
 		}
 	}
-	open := make(map[flow]struct{}, len(s.open))
+	open := make(map[uint64]bool, len(s.open))
 	trustClosed := began.Sub(overflowed) > timeWaitLength
 	for _, c := range candidates {
 		if c.closed && !trustClosed {
@@ -93,9 +95,8 @@ func (s *scanner) scan() (map[netip.AddrPort]use, error) {
 		if c.closed {
 			u.closed = true
 		} else {
-			_, lasting := s.open[c.flow]
-			u.open = u.open.plusOne(lasting)
-			open[c.flow] = struct{}{}
+			u.open = u.open.plusOne(s.open[c.cookie])
+			open[c.cookie] = true
 		}
 		u.diverted = diverted[to]
 		uses[to] = u
@@ -106,51 +107,51 @@ func (s *scanner) scan() (map[netip.AddrPort]use, error) {
 	return uses, nil
 }
 
+// candidates leaves out inbound connections, a mesh's, and those that the agent is known to have made.
 func (s *scanner) candidates() ([]candidate, error) {
-	served := map[uint16]bool{}
-	var meshUIDs []uint32
-	err := s.readTable(func(row socket) {
-		served[row.local.Port()] = true
-		if slices.Contains(meshPorts, row.local.Port()) {
-			meshUIDs = append(meshUIDs, row.uid)
-		}
-	}, listening)
-	if err != nil {
-		return nil, err
-	}
-
 	candidates := make([]candidate, 0, len(s.open))
-	sinceLastScan := time.Since(s.began)
-	maps.Copy(s.served, served)
+	served := map[uint16]bool{}
+	// unheld are the source ports of diverted connections that the agent has yet to accept, or has closed.
+	unheld := map[uint16]bool{}
 	s.rows = 0
-	err = s.readTable(func(row socket) {
+	lastScan := time.Since(s.began)
+	err := s.readTable(func(row socket) {
 		s.rows++
+		if row.local.Port() == agentconfig.CapturePort && row.inode == 0 && row.state != timeWait {
+			unheld[row.remote.Port()] = true
+		}
 		// A server that shuts down closes its listener long before its connections.
 		if s.served[row.local.Port()] {
 			served[row.local.Port()] = true
 			return
 		}
-		withinPod := row.local.Addr().IsLoopback() || row.local.Addr() == row.remote.Addr()
-		c := candidate{flow: flowOf(row.local, row.remote), closed: row.state == timeWait}
+		c := candidate{flow: flowOf(row.local, row.remote), closed: row.state == timeWait, uid: row.uid, inode: row.inode, cookie: row.cookie}
 		switch {
-		case withinPod || s.exempt(row.remote):
-			return
+		case row.local.Addr().IsLoopback() || row.local.Addr() == row.remote.Addr() || s.exempt(row.remote):
 		case (row.state != established || row.uid == s.uid) && s.carried.claims(c.flow):
-			return
-		case row.state != established && !c.closed:
-			return // it carries no more calls, and is read only so that the agent's dial is remembered
-		case c.closed && (row.closedFor > sinceLastScan || len(meshUIDs) > 0):
-			return // it has been counted, or it may be the mesh's
-		case c.closed:
-		case slices.Contains(meshUIDs, row.uid):
-			return
-		case row.uid == s.uid:
-			c.inode = row.inode
+			// Every state is read so that the agent's dial is remembered until it has left the table.
+		case row.state == established, c.closed && row.closedFor <= lastScan && !s.carried.abandoned(c.flow):
+			candidates = append(candidates, c)
 		}
-		candidates = append(candidates, c)
 	}, connected...)
+	if err != nil {
+		return nil, err
+	}
+
+	// Listeners are read last, so that none is missed whose connections were seen.
+	var meshUIDs []uint32
+	err = s.readTable(func(row socket) {
+		served[row.local.Port()] = true
+		if slices.Contains(meshPorts, row.local.Port()) {
+			meshUIDs = append(meshUIDs, row.uid)
+		}
+	}, listening)
 	s.served = served
-	return candidates, err
+	return slices.DeleteFunc(candidates, func(c candidate) bool {
+		// A closed socket has no owner, so it could be the mesh's.
+		ofMesh := slices.Contains(meshUIDs, c.uid) || c.closed && len(meshUIDs) > 0
+		return ofMesh || served[c.source] || unheld[c.source]
+	}), err
 }
 
 func (s *scanner) exempt(to netip.AddrPort) bool {
@@ -159,22 +160,19 @@ func (s *scanner) exempt(to netip.AddrPort) bool {
 }
 
 // withoutOwn drops the agent's connections that its dialer has not recorded: those to the operator
-// and to a broker, and dials that were only just made.
+// and to a broker, and dials that were only just made. The app may have the agent's UID, so it
+// goes by the agent's descriptors.
 func (s *scanner) withoutOwn(candidates []candidate) ([]candidate, error) {
-	inDoubt := func(c candidate) bool {
-		_, known := s.open[c.flow]
-		return c.inode != 0 && !known
+	inDoubt := func(c candidate) bool { return !c.closed && c.uid == s.uid && !s.open[c.cookie] }
+	if !slices.ContainsFunc(candidates, inDoubt) {
+		return candidates, nil
 	}
-	var own map[uint32]bool
-	if slices.ContainsFunc(candidates, inDoubt) {
-		var err error
-		own, err = ownInodes()
-		if err != nil {
-			return nil, err
-		}
+	own, err := s.ownInodes()
+	if err != nil {
+		return nil, err
 	}
 	return slices.DeleteFunc(candidates, func(c candidate) bool {
-		if c.inode == 0 {
+		if !inDoubt(c) {
 			return false
 		}
 		claimed := s.carried.claims(c.flow)

@@ -12,7 +12,10 @@ import (
 type socket struct {
 	local, remote netip.AddrPort
 	state         tcpState
+	// cookie tells the socket from a later one with the same addresses and ports.
+	cookie uint64
 	// uid and inode are zero in timeWait, so the row does not say whose socket it was.
+	// inode is also zero before a socket is accepted, and once it has been closed.
 	uid, inode uint32
 	// closedFor is how long the socket has been in timeWait.
 	closedFor time.Duration
@@ -102,6 +105,7 @@ func parseRow(row []byte) socket {
 		state:  tcpState(row[1]),
 		local:  address(row[8:], row[4:]),
 		remote: address(row[24:], row[6:]),
+		cookie: binary.NativeEndian.Uint64(row[44:]),
 		uid:    binary.NativeEndian.Uint32(row[64:]),
 		inode:  binary.NativeEndian.Uint32(row[68:]),
 	}

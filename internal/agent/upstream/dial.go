@@ -58,8 +58,9 @@ type Dialer struct {
 	// MaxSilence is how long a host may acknowledge nothing before its connections
 	// fail. Zero means 50 s.
 	MaxSilence time.Duration
-	// Dialled, unless nil, is told of each new connection, and whether its Endpoint is Relayed.
-	Dialled func(conn *net.TCPConn, to netip.AddrPort, relayed bool)
+	// Dialled, unless nil, is told of each dial, and whether its Endpoint is Relayed.
+	// local is zero if the dial failed.
+	Dialled func(local, remote netip.AddrPort, relayed bool)
 }
 
 // Dial connects by the deadline, unless that is zero. Under TLS it asks for the
@@ -133,14 +134,24 @@ func (d *Dialer) dialAny(ctx context.Context, to Endpoint, addrs []netip.Addr, m
 		// Not DialTCP, which binds a port first. That is slower, and makes all
 		// destinations share one range of ports.
 		var conn net.Conn
-		if conn, err = dialer.DialContext(ctx, "tcp", addr.String()); err == nil {
-			if d.Dialled != nil {
-				d.Dialled(conn.(*net.TCPConn), addr, to.Relayed)
-			}
+		conn, err = dialer.DialContext(ctx, "tcp", addr.String())
+		d.tellDialled(conn, addr, to.Relayed)
+		if err == nil {
 			return conn.(*net.TCPConn), nil
 		}
 	}
 	return nil, err
+}
+
+func (d *Dialer) tellDialled(conn net.Conn, remote netip.AddrPort, relayed bool) {
+	switch {
+	case d.Dialled == nil:
+	case conn == nil:
+		d.Dialled(netip.AddrPort{}, remote, relayed)
+	default:
+		local, _ := conn.LocalAddr().(*net.TCPAddr) // nil gives the zero AddrPort
+		d.Dialled(local.AddrPort(), remote, relayed)
+	}
 }
 
 var errLoop = errors.New("the agent itself listens there, so the call would loop")
