@@ -11,7 +11,7 @@ import (
 // directCures gives cause and cure of calls that go around the agent.
 var directCures = map[agentconfig.DirectCause]string{
 	agentconfig.DirectOpenedEarlier:    "on connections that were opened before it captured their address: run `kubectl rollout restart` on the workload, or have the app reconnect",
-	agentconfig.DirectNotCaptured:      "since capture does not work: mend that, or point the app at a localPort",
+	agentconfig.DirectNotCaptured:      "since capture does not work: fix that, or point the app at a localPort",
 	agentconfig.DirectIgnoresProxy:     "since their client does not use HTTP_PROXY: point it at a localPort, or set spec.agent.capture to Transparent",
 	agentconfig.DirectIgnoresLocalPort: "since tls applies only on the localPort: point the app at that",
 }
@@ -37,7 +37,7 @@ func (o *observation) auditGap() string {
 		if pod.agent == nil {
 			continue
 		}
-		cause := "its agent is too old, or was not injected: restart the pod"
+		cause := "the agent is too old to audit: restart the pod"
 		if audit := pod.agent.State.Audit; audit != nil {
 			cause = audit.Problem
 		}

@@ -124,9 +124,10 @@ func (f *serviceFinder) headlessPods(ctx context.Context, port int32) (map[strin
 	byAddress := map[string]v1alpha1.ServiceReference{}
 	for i := range services {
 		service := &services[i]
-		// Callers of a headless Service dial the pod's own port.
+		// Callers of a headless Service dial the pod's own port, and it need not list any.
 		serves := func(p corev1.ServicePort) bool { return p.Port == port || p.TargetPort.IntVal == port }
-		if len(service.Spec.Selector) == 0 || !slices.ContainsFunc(service.Spec.Ports, serves) {
+		ports := service.Spec.Ports
+		if len(service.Spec.Selector) == 0 || len(ports) > 0 && !slices.ContainsFunc(ports, serves) {
 			continue
 		}
 		var pods corev1.PodList

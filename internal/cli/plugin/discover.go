@@ -15,7 +15,9 @@ func newDiscoverCommand(s *session) *cobra.Command {
 		Short: "Print the dependencies that a policy's pods use with no rule",
 		Long: `Print, as YAML to paste into spec.dependencies, the Services and addresses that a
 policy's pods have connected to in the last 30 minutes and that no policy of theirs
-names. Agents find them in their pods' socket tables. It changes nothing itself.`,
+names. Agents find them in their pods' socket tables. An agent that is too old for
+that reports nothing, and the Enforced condition names its pod. This command changes
+nothing itself.`,
 		Example: `  kubectl breakwater discover checkout
   kubectl breakwater discover -A -o json`,
 		Args:              arguments(0, 1),

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/yaml"
 
@@ -18,19 +19,21 @@ type Additions struct {
 	Namespace    string                `json:"namespace"`
 	Name         string                `json:"name"`
 	Dependencies []v1alpha1.Dependency `json:"dependencies"`
+	// first says that the policy has no dependencies yet.
+	first bool
 }
 
 // For returns a dependency for each entry of the policy's status.unprotected that it does not name
 // by now. Their names differ from each other and from the policy's own.
 func For(policy *v1alpha1.ResiliencePolicy) Additions {
-	additions := Additions{Namespace: policy.Namespace, Name: policy.Name, Dependencies: []v1alpha1.Dependency{}}
+	additions := Additions{Namespace: policy.Namespace, Name: policy.Name, first: len(policy.Spec.Dependencies) == 0}
 	taken := map[v1alpha1.Name]bool{v1alpha1.OverrideAll: true}
 	for i := range policy.Spec.Dependencies {
 		taken[policy.Spec.Dependencies[i].Name] = true
 	}
 	for _, target := range policy.Status.Unprotected {
 		dep := dependencyFor(target, policy.Namespace)
-		if slices.ContainsFunc(policy.Spec.Dependencies, func(other v1alpha1.Dependency) bool { return sameTarget(&dep, &other, policy.Namespace) }) {
+		if slices.ContainsFunc(policy.Spec.Dependencies, func(other v1alpha1.Dependency) bool { return covers(&other, &dep, policy.Namespace) }) {
 			continue
 		}
 		dep.Name = freeName(&dep, taken)
@@ -50,11 +53,15 @@ func dependencyFor(target v1alpha1.UnprotectedTarget, namespace string) v1alpha1
 	return dep
 }
 
-func sameTarget(a, b *v1alpha1.Dependency, namespace string) bool {
-	if a.Service == nil || b.Service == nil {
-		return a.Host == b.Host && a.Port == b.Port
+// covers reports whether a names the target of b, which has one port.
+func covers(a, b *v1alpha1.Dependency, namespace string) bool {
+	if a.Port != b.Port && !slices.Contains(a.Ports, intstr.FromInt32(b.Port)) {
+		return false
 	}
-	return a.Service.Name == b.Service.Name && cmp.Or(a.Service.Namespace, namespace) == cmp.Or(b.Service.Namespace, namespace) && a.Port == b.Port
+	if a.Service == nil || b.Service == nil {
+		return a.Host == b.Host
+	}
+	return a.Service.Name == b.Service.Name && cmp.Or(a.Service.Namespace, namespace) == cmp.Or(b.Service.Namespace, namespace)
 }
 
 // freeName is the Service's name or the address, and then that with the port and with a count.
@@ -71,9 +78,12 @@ func freeName(dep *v1alpha1.Dependency, taken map[v1alpha1.Name]bool) v1alpha1.N
 	return name
 }
 
-// Lines returns a comment, and YAML that fits below a policy's "  dependencies:".
+// Lines returns a comment, and YAML that fits at the end of the policy's dependencies, or of a spec with none.
 func (a Additions) Lines() []string {
 	lines := []string{fmt.Sprintf("  # For spec.dependencies of %s/%s", a.Namespace, a.Name)}
+	if a.first {
+		lines = append(lines, "  dependencies:")
+	}
 	for i := range a.Dependencies {
 		dep := &a.Dependencies[i]
 		lines = append(lines, "  - name: "+scalar(string(dep.Name)))

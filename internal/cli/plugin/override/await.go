@@ -43,7 +43,7 @@ func Await(ctx context.Context, client *cluster.Client, scope cluster.Scope, sub
 		case droppedByOldAgents(policy, subject):
 			return errors.New("some are too old for a route's override: restart their pods, or override the whole dependency")
 		}
-		unreached = checkReach(policy, subject)
+		unreached = checkReach(policy, &wanted.Policy, subject)
 		return errDelivered
 	})
 	switch {
