@@ -20,6 +20,7 @@ import (
 	"github.com/breakwater-dev/breakwater/internal/agent/admin"
 	"github.com/breakwater-dev/breakwater/internal/agent/capture"
 	"github.com/breakwater-dev/breakwater/internal/agent/dependency"
+	"github.com/breakwater-dev/breakwater/internal/agent/destination"
 	"github.com/breakwater-dev/breakwater/internal/agent/ingress"
 	"github.com/breakwater-dev/breakwater/internal/agent/metrics"
 	"github.com/breakwater-dev/breakwater/internal/agent/resolve"
@@ -57,9 +58,9 @@ type Agent struct {
 	changed chan struct{}
 
 	admin      net.Listener
-	proxy      *net.TCPListener  // may be nil
-	capturer   *capture.Capturer // may be nil
-	captureErr error             // why it is, if capture was asked for
+	proxy      *net.TCPListener     // may be nil
+	capturer   *destination.Tracker // may be nil
+	captureErr error                // why it is, if capture was asked for
 	locals     *localPorts
 
 	// drain tells connections to end; end stops all that is left.
@@ -104,9 +105,12 @@ func New(options Options, log *slog.Logger) (*Agent, error) {
 	}
 	if options.Capture {
 		// Without capture the app's calls go direct, and the rest still works.
-		if a.capturer, a.captureErr = capture.Listen(resolver, log, a.notify); a.captureErr != nil {
-			log.Error("cannot capture", "error", a.captureErr)
+		capturer, err := capture.Listen(log, a.notify)
+		if err != nil {
+			a.captureErr = err
+			log.Error("cannot capture", "error", err)
 		} else {
+			a.capturer = destination.NewTracker(capturer, resolver, log, a.notify)
 			a.env.Refuse = a.capturer.Refuse
 		}
 	}

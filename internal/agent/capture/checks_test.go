@@ -15,7 +15,9 @@ import (
 	"github.com/breakwater-dev/breakwater/internal/agentconfig"
 )
 
-var service = diverting(divertAddress, "10.96.0.5:80")
+var service = diverting("10.96.0.5:80")
+
+func diverting(dst string) []lease { return []lease{{divertAddress, netip.MustParseAddrPort(dst)}} }
 
 // faults are what is wrong with a simulated pod.
 type faults struct {
@@ -128,7 +130,7 @@ func TestOneMissedSelfCheckChangesNothing(t *testing.T) {
 
 func TestSickAgentLosesItsLeasesAndTakesNoNewOnes(t *testing.T) {
 	simulate(t, faults{}, func(s *simulation) {
-		sick, added := faults{selfCheck: os.ErrDeadlineExceeded}, diverting(divertAddress, "10.96.0.6:80")
+		sick, added := faults{selfCheck: os.ErrDeadlineExceeded}, diverting("10.96.0.6:80")
 		s.run(sick, renewEvery)
 		s.ledger.exchange(nil, added)
 		s.wantHeld(added, false)

@@ -14,24 +14,23 @@ import (
 	"runtime"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
 
 	"golang.org/x/sys/unix"
 
-	"github.com/breakwater-dev/breakwater/internal/agent/resolve"
 	"github.com/breakwater-dev/breakwater/internal/agentconfig"
 )
 
 const pay4, pay6 = "10.96.0.5:80", "[fd00:96::5]:80"
 
 var (
-	payments = agentconfig.Target{Host: "pay", Port: 80, Addresses: addrs("10.96.0.5", "fd00:96::5")}
-	anyHTTPS = agentconfig.Target{Host: "*.example.com", Port: 443}
-	quiet    = slog.New(slog.DiscardHandler)
-	podRules = Rules{AgentUID: agentUID, ExemptUIDs: []uint32{meshUID}, APIServer: []netip.AddrPort{netip.MustParseAddrPort("10.96.0.1:443")}}
+	payAddresses = []netip.AddrPort{netip.MustParseAddrPort(pay4), netip.MustParseAddrPort(pay6)}
+	payments     = Destinations{Addresses: payAddresses, Canaries: payAddresses}
+	anyHTTPS     = Destinations{Ports: []uint16{443}}
+	quiet        = slog.New(slog.DiscardHandler)
+	podRules     = Rules{AgentUID: agentUID, ExemptUIDs: []uint32{meshUID}, APIServer: []netip.AddrPort{netip.MustParseAddrPort("10.96.0.1:443")}}
 )
 
 func captured(dst string) string { return "captured " + dst }
@@ -47,13 +46,13 @@ func install(t testing.TB, rules Rules) {
 }
 
 // startAgent serves until stop or the end of the test, and waits for a verdict.
-func startAgent(t testing.TB, lookup resolve.LookupFunc, targets ...agentconfig.Target) (c *Capturer, stop func()) {
+func startAgent(t testing.TB, destinations Destinations) (c *NFTables, stop func()) {
 	t.Helper()
-	c, err := Listen(resolve.New(lookup), quiet, func() {})
+	c, err := Listen(quiet, func() {})
 	if err != nil {
 		t.Fatal(err)
 	}
-	c.SetTargets(targets)
+	c.Divert(destinations)
 	ctx, cancel := context.WithCancel(t.Context())
 	var serving sync.WaitGroup
 	serving.Go(func() { c.Serve(ctx, greetCaptured) })
@@ -65,11 +64,11 @@ func startAgent(t testing.TB, lookup resolve.LookupFunc, targets ...agentconfig.
 
 // runAgentProcess is an agent for tests to kill. It greets with its count of lapses.
 func runAgentProcess() error {
-	c, err := Listen(resolve.New(nil), quiet, func() {})
+	c, err := Listen(quiet, func() {})
 	if err != nil {
 		return err
 	}
-	c.SetTargets([]agentconfig.Target{payments})
+	c.Divert(payments)
 	c.Serve(context.Background(), func(conn *net.TCPConn, _ netip.AddrPort) { greet(conn, fmt.Sprint("lapses ", c.Lapses())) })
 	return nil
 }
@@ -109,7 +108,7 @@ func expect(t *testing.T, uid int, dst, want string) {
 func TestOnlyLeasedDestinationsAreDiverted(t *testing.T) {
 	install(t, podRules)
 	expect(t, appUID, pay4, direct)
-	c, _ := startAgent(t, nil, payments)
+	c, _ := startAgent(t, payments)
 	if got := c.State(); got.Status != agentconfig.CaptureActive {
 		t.Fatalf("state is %+v", got)
 	}
@@ -124,16 +123,16 @@ func TestOnlyLeasedDestinationsAreDiverted(t *testing.T) {
 
 	time.Sleep(leaseTime + renewEvery)
 	expect(t, appUID, pay4, captured(pay4))
-	c.SetTargets(nil)
+	c.Divert(Destinations{})
 	expect(t, appUID, pay4, direct)
 	expect(t, appUID, pay6, direct)
-	c.SetTargets([]agentconfig.Target{payments})
+	c.Divert(payments)
 	expect(t, appUID, pay6, captured(pay6))
 }
 
 func TestWildcardTakesAWholePortButForTheExemptions(t *testing.T) {
 	install(t, podRules)
-	startAgent(t, nil, anyHTTPS)
+	startAgent(t, anyHTTPS)
 	for _, dst := range []string{"10.96.7.7:443", "[fd00:96::6]:443"} {
 		expect(t, appUID, dst, captured(dst))
 		expect(t, meshUID, dst, direct)
@@ -155,7 +154,7 @@ func TestWildcardTakesAWholePortButForTheExemptions(t *testing.T) {
 func TestRulesPassCredentialAddressesBeforeAnyLookup(t *testing.T) {
 	install(t, podRules)
 	beforeLookups, _, _ := strings.Cut(nft(t, "list chain inet breakwater capture"), "@")
-	for _, prefix := range neverCaptured {
+	for _, prefix := range agentconfig.NeverCaptured() {
 		text := prefix.String()
 		if prefix.IsSingleIP() {
 			text = prefix.Addr().String()
@@ -199,16 +198,16 @@ func TestConnectionsKeepTheirPathWhenLeasesChange(t *testing.T) {
 		}
 	}
 	before := open(direct)
-	c, _ := startAgent(t, nil, payments)
+	c, _ := startAgent(t, payments)
 	during := open(captured(pay4))
 	echoes(before)
-	c.SetTargets(nil)
+	c.Divert(Destinations{})
 	echoes(during)
 }
 
 func TestRefusalFailsTheAppsConnectUntilAllowed(t *testing.T) {
 	install(t, podRules)
-	c, _ := startAgent(t, nil, payments)
+	c, _ := startAgent(t, payments)
 	for _, dst := range []string{pay4, pay6} {
 		first, second := c.Refuse(netip.MustParseAddrPort(dst)), c.Refuse(netip.MustParseAddrPort(dst))
 		expect(t, appUID, dst, "refused")
@@ -221,34 +220,9 @@ func TestRefusalFailsTheAppsConnectUntilAllowed(t *testing.T) {
 	}
 }
 
-func TestNamesAreFollowed(t *testing.T) {
-	install(t, podRules)
-	var moved atomic.Bool
-	c, _ := startAgent(t, func(_ context.Context, host string) ([]netip.Addr, error) {
-		switch {
-		case host != "db":
-			return nil, &net.DNSError{IsNotFound: true}
-		case moved.Load():
-			return addrs("fd00:96::5"), nil
-		}
-		return addrs("10.96.0.5"), nil
-	}, agentconfig.Target{Host: "db", Port: 80, Resolve: agentconfig.ResolveOwn}, agentconfig.Target{Host: "typo", Port: 80, Resolve: agentconfig.ResolveShared})
-
-	expect(t, appUID, pay4, captured(pay4))
-	expect(t, appUID, pay6, direct)
-	if got := c.Problem(agentconfig.Target{Host: "typo", Port: 80}); !strings.Contains(got, "does not resolve") {
-		t.Errorf("problem is %q", got)
-	}
-	moved.Store(true)
-	eventually(t, "the new address", func() bool { return call(appUID, pay6) == captured(pay6) })
-	if got := c.Resolved(netip.MustParseAddrPort(pay6)); len(got) != 1 || got[0].Host != "db" {
-		t.Errorf("Resolved gave %v", got)
-	}
-}
-
 func TestDirectConnectionToTheListenerIsNotHandled(t *testing.T) {
 	install(t, podRules)
-	startAgent(t, nil, anyHTTPS)
+	startAgent(t, anyHTTPS)
 	for _, dst := range []string{"127.0.0.1:14300", "[::1]:14300", "127.0.0.1:14303"} {
 		expect(t, appUID, dst, "EOF")
 	}
@@ -257,7 +231,7 @@ func TestDirectConnectionToTheListenerIsNotHandled(t *testing.T) {
 func TestShutdownUnderLoadFailsNoConnection(t *testing.T) {
 	install(t, podRules)
 	for range 5 {
-		_, stop := startAgent(t, nil, payments)
+		_, stop := startAgent(t, payments)
 		var callers, calling sync.WaitGroup
 		for _, dst := range []string{pay4, pay4, pay6, pay6} {
 			calling.Add(1)
@@ -307,7 +281,7 @@ func TestConnectionsGoDirectWithinThreeSecondsOfAFreezeOrAKill(t *testing.T) {
 }
 
 func TestMissingRulesAreReportedUntilInstalled(t *testing.T) {
-	c, _ := startAgent(t, nil, payments)
+	c, _ := startAgent(t, payments)
 	if got := c.State(); got.Status != agentconfig.CaptureFailed || !strings.Contains(got.Message, "no capture rules") {
 		t.Errorf("state is %+v", got)
 	}
@@ -324,7 +298,7 @@ func TestCanaryNoticesAddressesRewrittenBeforeNetfilter(t *testing.T) {
 		chain out { type filter hook output priority -400; ip daddr 10.96.0.5 ip daddr set 10.96.0.99; }
 		chain in { type filter hook input priority 400; ip saddr 10.96.0.99 ip saddr set 10.96.0.5; }
 	}`)
-	c, _ := startAgent(t, nil, payments)
+	c, _ := startAgent(t, payments)
 	if got := c.State(); got.Status != agentconfig.CaptureBypassed || !strings.Contains(got.Message, pay4) {
 		t.Errorf("state is %+v", got)
 	}
@@ -336,7 +310,7 @@ func TestCanariesAndLeasesNeverLeaveThePod(t *testing.T) {
 	nft(t, `table inet watch {
 		chain out { type filter hook postrouting priority 0; oifname "eth0" tcp flags syn counter; oifname "eth0" meta l4proto udp counter; }
 	}`)
-	_, stop := startAgent(t, nil, payments, anyHTTPS)
+	_, stop := startAgent(t, Destinations{Addresses: payAddresses, Canaries: payAddresses, Ports: anyHTTPS.Ports})
 	stop()
 	if counters := nft(t, "list table inet watch"); strings.Count(counters, "packets 0 ") != 2 {
 		t.Errorf("something left the pod:\n%s", counters)
@@ -372,12 +346,12 @@ func TestInstallWithoutTheCapabilitySaysSo(t *testing.T) {
 func BenchmarkRenewal(b *testing.B) {
 	for _, count := range []int{1, 20, 200} {
 		b.Run(fmt.Sprint(count, " addresses"), func(b *testing.B) {
-			target := agentconfig.Target{Host: "many", Port: 80}
-			for addr := netip.MustParseAddr("10.96.1.0"); len(target.Addresses) < count; addr = addr.Next() {
-				target.Addresses = append(target.Addresses, addr)
+			var many Destinations
+			for addr := netip.MustParseAddr("10.96.1.0"); len(many.Addresses) < count; addr = addr.Next() {
+				many.Addresses = append(many.Addresses, netip.AddrPortFrom(addr, 80))
 			}
 			install(b, podRules)
-			c, _ := startAgent(b, nil, target)
+			c, _ := startAgent(b, many)
 			for b.Loop() {
 				if _, err := probe(selfCheckAddress, false); errors.Join(err, c.ledger.renew()) != nil {
 					b.Fatal("renewal failed:", err)

@@ -140,7 +140,7 @@ func (t *table) addCaptureChain(rules Rules) {
 	}
 	rule(markIs(ambientMark, ambientMask), pass)
 	rule(metaIs(expr.MetaKeyOIFNAME, []byte("lo\x00")), pass) // the pod's own addresses
-	for _, prefix := range neverCaptured {
+	for _, prefix := range agentconfig.NeverCaptured() {
 		rule(destinationIn(prefix), pass)
 	}
 	for _, server := range rules.APIServer {

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/breakwater-dev/breakwater/internal/agent/capture"
+	"github.com/breakwater-dev/breakwater/internal/agent/destination"
 	"github.com/breakwater-dev/breakwater/internal/agent/resolve"
 )
 
@@ -60,7 +61,7 @@ The exit status is always 0, so that a pod starts even where capture cannot work
 func installCapture(ctx context.Context, rules capture.Rules) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, installTimeout)
 	defer cancel()
-	if rules.APIServer, err = capture.APIServer(ctx, resolve.New(nil)); err != nil {
+	if rules.APIServer, err = destination.APIServer(ctx, resolve.New(nil)); err != nil {
 		return fmt.Errorf("exempt the API server: %w", err)
 	}
 

@@ -1,4 +1,4 @@
-package capture
+package destination
 
 import (
 	"net/netip"
@@ -16,11 +16,11 @@ func addrs(texts ...string) (list []netip.Addr) {
 	return list
 }
 
-func diverting(kind leaseKind, dsts ...string) (leases []lease) {
-	for _, dst := range dsts {
-		leases = append(leases, lease{kind, netip.MustParseAddrPort(dst)})
+func addrPorts(texts ...string) (list []netip.AddrPort) {
+	for _, text := range texts {
+		list = append(list, netip.MustParseAddrPort(text))
 	}
-	return leases
+	return list
 }
 
 func TestPlanForOneTarget(t *testing.T) {
@@ -34,32 +34,32 @@ func TestPlanForOneTarget(t *testing.T) {
 		target   agentconfig.Target
 		dns      answer
 		noIPv6   bool
-		want     []lease
+		want     []netip.AddrPort
+		ports    []uint16
 		canaries int
 		problem  string
 	}{
-		"dual-stack Service":     {target: fixed(80, "10.96.0.5", "fd00::5"), want: diverting(divertAddress, "10.96.0.5:80", "[fd00::5]:80"), canaries: 2},
-		"pod without IPv6":       {target: fixed(80, "10.96.0.5", "fd00::5"), noIPv6: true, want: diverting(divertAddress, "10.96.0.5:80"), canaries: 1},
+		"dual-stack Service":     {target: fixed(80, "10.96.0.5", "fd00::5"), want: addrPorts("10.96.0.5:80", "[fd00::5]:80"), canaries: 2},
+		"pod without IPv6":       {target: fixed(80, "10.96.0.5", "fd00::5"), noIPv6: true, want: addrPorts("10.96.0.5:80"), canaries: 1},
 		"only IPv6 in that pod":  {target: fixed(80, "fd00::5"), noIPv6: true, problem: "no IPv6"},
-		"mapped address":         {target: fixed(80, "::ffff:10.96.0.5"), want: diverting(divertAddress, "10.96.0.5:80"), canaries: 1},
+		"mapped address":         {target: fixed(80, "::ffff:10.96.0.5"), want: addrPorts("10.96.0.5:80"), canaries: 1},
 		"missing Service":        {target: fixed(80)},
 		"API server":             {target: fixed(443, "10.96.0.1"), problem: "API server"},
-		"API server, other port": {target: fixed(80, "10.96.0.1"), want: diverting(divertAddress, "10.96.0.1:80"), canaries: 1},
+		"API server, other port": {target: fixed(80, "10.96.0.1"), want: addrPorts("10.96.0.1:80"), canaries: 1},
 		"loopback":               {target: fixed(80, "127.0.0.1", "::1"), problem: "never captured"},
 		"link-local with a zone": {target: fixed(80, "fe80::1%eth0"), problem: "never captured"},
-		"name":                   {target: named, dns: answer{addrs: addrs("192.0.2.1")}, want: diverting(divertAddress, "192.0.2.1:80")},
+		"name":                   {target: named, dns: answer{addrs: addrs("192.0.2.1")}, want: addrPorts("192.0.2.1:80")},
 		"name of credentials":    {target: named, dns: answer{addrs: addrs("169.254.169.254", "fd00:ec2::254")}, problem: "never captured"},
 		"name not yet looked up": {target: named},
 		"unknown name":           {target: named, dns: answer{failed: true}, problem: "does not resolve"},
-		"name that just failed":  {target: named, dns: answer{addrs: addrs("192.0.2.1"), failed: true}, want: diverting(divertAddress, "192.0.2.1:80")},
-		"wildcard":               {target: wildcard, want: diverting(divertPort, "0.0.0.0:443", "[::]:443")},
-		"wildcard without IPv6":  {target: wildcard, noIPv6: true, want: diverting(divertPort, "0.0.0.0:443")},
+		"name that just failed":  {target: named, dns: answer{addrs: addrs("192.0.2.1"), failed: true}, want: addrPorts("192.0.2.1:80")},
+		"wildcard":               {target: wildcard, ports: []uint16{443}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			p := makePlan([]agentconfig.Target{tc.target}, map[nameKey]answer{keyOf(tc.target): tc.dns},
 				reach{ipv6: !tc.noIPv6, apiServer: netip.MustParseAddrPort("10.96.0.1:443")})
-			if !slices.Equal(p.leases, tc.want) || len(p.canaries) != tc.canaries {
-				t.Errorf("leases %v and canaries %v, want %v and %d", p.leases, p.canaries, tc.want, tc.canaries)
+			if !slices.Equal(p.Addresses, tc.want) || !slices.Equal(p.Ports, tc.ports) || len(p.Canaries) != tc.canaries {
+				t.Errorf("got %+v, want %v, ports %v and %d canaries", p.Destinations, tc.want, tc.ports, tc.canaries)
 			}
 			if got := p.problems[tc.target.String()]; (got == "") != (tc.problem == "") || !strings.Contains(got, tc.problem) {
 				t.Errorf("problem is %q, want %q", got, tc.problem)

@@ -1,19 +1,19 @@
-package capture
+package destination
 
 import (
 	"fmt"
 	"net/netip"
 	"slices"
 
+	"github.com/breakwater-dev/breakwater/internal/agent/capture"
 	"github.com/breakwater-dev/breakwater/internal/agentconfig"
 )
 
 // plan is what a set of targets and DNS answers comes to. It never changes.
 type plan struct {
-	leases   []lease
-	canaries []netip.AddrPort // the fixed addresses, sorted
-	resolved map[netip.AddrPort][]agentconfig.Target
-	problems map[string]string // by Target.String
+	capture.Destinations // the canaries are the fixed addresses
+	resolved             map[netip.AddrPort][]agentconfig.Target
+	problems             map[string]string // by Target.String
 }
 
 // reach says which destinations can be diverted in this pod.
@@ -41,21 +41,14 @@ func makePlan(targets []agentconfig.Target, answers map[nameKey]answer, r reach)
 	p := &plan{resolved: map[netip.AddrPort][]agentconfig.Target{}, problems: map[string]string{}}
 	for _, target := range targets {
 		if target.Wildcard() {
-			p.addPort(target.Port, r)
+			p.Ports = append(p.Ports, target.Port)
 		} else {
 			p.addAddresses(target, answers[keyOf(target)], r)
 		}
 	}
-	slices.SortFunc(p.canaries, netip.AddrPort.Compare)
-	p.canaries = slices.Compact(p.canaries)
+	slices.SortFunc(p.Canaries, netip.AddrPort.Compare)
+	p.Canaries = slices.Compact(p.Canaries)
 	return p
-}
-
-func (p *plan) addPort(port uint16, r reach) {
-	p.leases = append(p.leases, lease{divertPort, netip.AddrPortFrom(netip.IPv4Unspecified(), port)})
-	if r.ipv6 {
-		p.leases = append(p.leases, lease{divertPort, netip.AddrPortFrom(netip.IPv6Unspecified(), port)})
-	}
 }
 
 func (p *plan) addAddresses(target agentconfig.Target, dns answer, r reach) {
@@ -63,21 +56,21 @@ func (p *plan) addAddresses(target agentconfig.Target, dns answer, r reach) {
 	if dns.failed {
 		problem = fmt.Sprintf("%s does not resolve; check the name, and that a headless Service has ready pods", target.Host)
 	}
-	before := len(p.leases)
+	before := len(p.Addresses)
 	for i, addr := range slices.Concat(target.Addresses, dns.addrs) {
 		dst := netip.AddrPortFrom(addr.Unmap().WithZone(""), target.Port)
 		if obstacle := r.obstacle(dst); obstacle != "" {
 			problem = obstacle + "; call it through a localPort"
 			continue
 		}
-		p.leases = append(p.leases, lease{divertAddress, dst})
+		p.Addresses = append(p.Addresses, dst)
 		if i < len(target.Addresses) {
-			p.canaries = append(p.canaries, dst)
+			p.Canaries = append(p.Canaries, dst)
 		} else {
 			p.resolved[dst] = append(p.resolved[dst], target)
 		}
 	}
-	if len(p.leases) == before && problem != "" {
+	if len(p.Addresses) == before && problem != "" {
 		p.problems[target.String()] = problem
 	}
 }
