@@ -39,6 +39,8 @@ type Options struct {
 	AdminListen, ProxyListen string
 	// Capture leases the policies' targets.
 	Capture bool
+	// Installer loads the rules that Capture needs.
+	Installer capture.Installer
 	// ReservedPorts belong to the app, and are not taken as localPorts.
 	ReservedPorts []uint16
 	// StateDir, unless empty, keeps localPorts forwarding across restarts.
@@ -105,7 +107,7 @@ func New(options Options, log *slog.Logger) (*Agent, error) {
 	}
 	if options.Capture {
 		// Without capture the app's calls go direct, and the rest still works.
-		capturer, err := capture.Listen(log, a.notify)
+		capturer, err := capture.Listen(options.Installer, log, a.notify)
 		if err != nil {
 			a.captureErr = err
 			log.Error("cannot capture", "error", err)

@@ -35,10 +35,6 @@ const (
 	tokenFile = "breakwater-token"
 )
 
-// meshSidecars are the containers whose traffic has already been through the
-// agent, and would loop if it were captured again.
-var meshSidecars = []string{"istio-proxy", "linkerd-proxy", "kuma-sidecar", "consul-dataplane"}
-
 var tokenMount = corev1.VolumeMount{Name: tokenVolume, MountPath: tokenDir, ReadOnly: true}
 
 func (c Config) container(name string, args []string, resources corev1.ResourceRequirements) corev1.Container {
@@ -71,16 +67,13 @@ func (c Config) capture(pod *corev1.Pod, resources corev1.ResourceRequirements) 
 
 func captureArgs(pod *corev1.Pod) []string {
 	args := []string{"install-capture", "--uid", fmt.Sprint(agentUID(pod))}
-	for _, container := range allContainers(pod) {
-		// A UID that is inherited from the pod is the app's too.
-		if security := container.SecurityContext; slices.Contains(meshSidecars, container.Name) && security != nil && security.RunAsUser != nil {
-			args = append(args, "--exempt-uid", fmt.Sprint(*security.RunAsUser))
-		}
+	for _, uid := range meshUIDs(pod) {
+		args = append(args, "--exempt-uid", fmt.Sprint(uid))
 	}
 	return args
 }
 
-func (c Config) agent(pod *corev1.Pod, in Surroundings, resources corev1.ResourceRequirements) corev1.Container {
+func (c Config) agent(pod *corev1.Pod, in Surroundings, mode captureMode, resources corev1.ResourceRequirements) corev1.Container {
 	agent := c.container(AgentContainer, []string{
 		"supervise", "run",
 		"--config", agentconfig.ConfigDir,
@@ -92,17 +85,6 @@ func (c Config) agent(pod *corev1.Pod, in Surroundings, resources corev1.Resourc
 	if ports := declaredPorts(pod); ports != "" {
 		agent.Args = append(agent.Args, "--reserved-ports", ports)
 	}
-	transparent := in.Settings.Capture == v1alpha1.CaptureTransparent
-	if transparent {
-		agent.Args = append(agent.Args, "--capture")
-	} else {
-		agent.Args = append(agent.Args, "--proxy-listen", proxyAddress)
-	}
-	// Proxy mode takes whatever UID the platform assigns, other than root.
-	if uid := podUID(pod); transparent || uid != nil && *uid == 0 {
-		agent.SecurityContext.RunAsUser = new(agentUID(pod))
-	}
-
 	agent.RestartPolicy = new(corev1.ContainerRestartPolicyAlways)
 	agent.Ports = []corev1.ContainerPort{{Name: "breakwater", ContainerPort: agentconfig.AdminPort, Protocol: corev1.ProtocolTCP}}
 	agent.Env = []corev1.EnvVar{{Name: agentconfig.OperatorCAVariable, Value: in.OperatorCA}}
@@ -121,6 +103,23 @@ func (c Config) agent(pod *corev1.Pod, in Surroundings, resources corev1.Resourc
 		corev1.VolumeMount{Name: stateVolume, MountPath: agentconfig.StateDir})
 	if len(in.Settings.Secrets) > 0 {
 		agent.VolumeMounts = append(agent.VolumeMounts, corev1.VolumeMount{Name: secretsVolume, MountPath: agentconfig.SecretsDir, ReadOnly: true})
+	}
+
+	switch mode {
+	case modeInitContainer:
+		agent.Args = append(agent.Args, "--capture")
+		agent.SecurityContext.RunAsUser = new(agentUID(pod))
+	case modeNodeInstaller:
+		agent.Args = append(agent.Args, "--capture")
+		agent.SecurityContext.RunAsUser = new(agentUID(pod))
+		agent.Env = append(agent.Env, nodeInstallerVariable)
+		agent.StartupProbe.TimeoutSeconds = 10 // it also waits for the rules
+	case modeProxy:
+		agent.Args = append(agent.Args, "--proxy-listen", proxyAddress)
+		// The agent takes whatever UID the platform assigns, other than root.
+		if uid := podUID(pod); uid != nil && *uid == 0 {
+			agent.SecurityContext.RunAsUser = new(agentUID(pod))
+		}
 	}
 	return agent
 }

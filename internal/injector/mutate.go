@@ -9,7 +9,6 @@ import (
 	"gomodules.xyz/jsonpatch/v2"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/breakwater-dev/breakwater/api/v1alpha1"
 	"github.com/breakwater-dev/breakwater/internal/render"
 )
 
@@ -58,10 +57,15 @@ func (c Config) Mutate(pod *corev1.Pod, in Surroundings) (Mutation, error) {
 	resources, warnings := resourcesFor(pod, in)
 	m.Warnings = warnings
 	// The pod's own init containers come first, and run without the agent.
-	containers := []corev1.Container{c.agent(pod, in, resources)}
-	if in.Settings.Capture == v1alpha1.CaptureTransparent {
+	mode := modeFor(in.Settings.Capture, in.Namespace)
+	containers := []corev1.Container{c.agent(pod, in, mode, resources)}
+	record := Record{Capture: in.Settings.Capture}
+	switch mode {
+	case modeInitContainer:
 		containers = slices.Insert(containers, 0, c.capture(pod, resources))
-	} else {
+	case modeNodeInstaller:
+		record.NodeInstaller = true
+	case modeProxy:
 		for i := range pod.Spec.Containers {
 			m.useProxy(&pod.Spec.Containers[i], fmt.Sprint("/spec/containers/", i))
 		}
@@ -73,7 +77,7 @@ func (c Config) Mutate(pod *corev1.Pod, in Surroundings) (Mutation, error) {
 		set(&m, "/spec/serviceAccountName", "default")
 	}
 
-	record := Record{Capture: in.Settings.Capture, Skipped: m.Warnings}
+	record.Skipped = m.Warnings
 	for _, file := range in.Settings.Secrets {
 		record.Secrets = append(record.Secrets, file.Path())
 	}
@@ -93,10 +97,11 @@ func (c Config) Mutate(pod *corev1.Pod, in Surroundings) (Mutation, error) {
 // have edited the agent's containers, whose other fields therefore stay.
 func (m *Mutation) followLaterWebhooks(pod *corev1.Pod) {
 	capture := indexOf(pod.Spec.InitContainers, CaptureContainer)
-	if _, ours := RecordOf(pod); !ours || capture < 0 {
+	if record, ours := RecordOf(pod); !ours || capture < 0 && !record.NodeInstaller {
 		return
 	}
-	if args := captureArgs(pod); !slices.Equal(args, pod.Spec.InitContainers[capture].Args) {
+	// The node installer reads the UIDs from the finished pod.
+	if args := captureArgs(pod); capture >= 0 && !slices.Equal(args, pod.Spec.InitContainers[capture].Args) {
 		set(m, fmt.Sprintf("/spec/initContainers/%d/args", capture), args)
 	}
 	agent := indexOf(pod.Spec.InitContainers, AgentContainer)

@@ -138,7 +138,6 @@ func TestPodsThatAreLeftAloneLookTheSameOnceTrimmed(t *testing.T) {
 		{`metadata: {labels: {breakwater.dev/inject: "false"}}`, "name: shop", ""},
 		{plainPod, "name: kube-system", "kube-system"},
 		{plainPod, "name: breakwater-system", "breakwater-system"},
-		{plainPod, "labels: {pod-security.kubernetes.io/enforce: baseline}", "to Proxy"},
 		{`spec: {hostNetwork: true}`, "name: shop", "node's network"},
 		{`metadata: {annotations: {kubernetes.io/config.mirror: x}}`, "name: shop", "static pod"},
 		{`spec: {nodeSelector: {kubernetes.io/os: windows}}`, "name: shop", "Windows"},

@@ -12,8 +12,6 @@ import (
 	"github.com/breakwater-dev/breakwater/internal/render"
 )
 
-const podSecurityLabel = "pod-security.kubernetes.io/enforce"
-
 // OptedOut reports whether the pod asks to be left alone.
 func OptedOut(pod *corev1.Pod) bool {
 	return pod.Labels[v1alpha1.InjectKey] == "false" || pod.Annotations[v1alpha1.InjectKey] == "false"
@@ -27,10 +25,10 @@ func (c Config) Obstacle(pod *corev1.Pod, namespace *corev1.Namespace, capture v
 			Message: fmt.Sprintf(`no agent is added, since %s: narrow the selector, or label the pod %s: "false"`, cause, v1alpha1.InjectKey),
 		}
 	}
-	if level := namespace.Labels[podSecurityLabel]; capture == v1alpha1.CaptureTransparent && level != "" && level != "privileged" {
+	if modeFor(capture, namespace) == modeUnknown {
 		return &render.Warning{
 			Reason:  v1alpha1.ReasonCaptureRefused,
-			Message: fmt.Sprintf("the namespace's Pod Security level %q refuses the NET_ADMIN that Transparent capture needs: set spec.agent.capture to Proxy", level),
+			Message: fmt.Sprintf("this operator does not know the capture mode %q: upgrade it, or set spec.agent.capture to Transparent or Proxy", capture),
 		}
 	}
 	return nil

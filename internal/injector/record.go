@@ -17,6 +17,8 @@ const recordAnnotation = "breakwater.dev/injected"
 // Record is what a pod was given when it was made, which only a new pod changes.
 type Record struct {
 	Capture v1alpha1.Capture `json:"capture"`
+	// NodeInstaller says that the pod has no init container to load its capture rules.
+	NodeInstaller bool `json:"nodeInstaller,omitempty"`
 	// Secrets are the paths of the mounted render.SecretFiles.
 	Secrets []string `json:"secrets,omitempty"`
 	// Skipped is what the policies asked for and the pod did not get.

@@ -14,11 +14,16 @@ import (
 	"github.com/breakwater-dev/breakwater/internal/agentconfig"
 )
 
-const canaryEvery = time.Minute
+const (
+	canaryEvery = time.Minute
+	// rulesPoll is how often a starting agent looks for a table that is late.
+	rulesPoll = 25 * time.Millisecond
+)
 
 // checks renews leases while the self-check passes, sends the canaries, and
 // holds the verdict of both.
 type checks struct {
+	installer    Installer
 	ledger       *ledger
 	probe        probeFunc
 	log          *slog.Logger
@@ -49,8 +54,8 @@ func (v verdict) state() agentconfig.CaptureState {
 	return agentconfig.CaptureState{Status: agentconfig.CaptureStarting}
 }
 
-func newChecks(ledger *ledger, probe probeFunc, log *slog.Logger, changed func()) *checks {
-	return &checks{ledger: ledger, probe: probe, log: log, changed: changed, canaryDue: make(chan struct{}, 1)}
+func newChecks(installer Installer, ledger *ledger, probe probeFunc, log *slog.Logger, changed func()) *checks {
+	return &checks{installer: installer, ledger: ledger, probe: probe, log: log, changed: changed, canaryDue: make(chan struct{}, 1)}
 }
 
 func (c *checks) state() agentconfig.CaptureState {
@@ -75,6 +80,19 @@ func (c *checks) record(amend func(*verdict)) {
 		c.log.Warn("capture does not work", "status", after.Status, "problem", after.Message)
 	}
 	c.changed()
+}
+
+// awaitRules returns once the pod has the table, or the installer has had its time.
+func (c *checks) awaitRules(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, c.installer.Wait())
+	defer cancel()
+	for ctx.Err() == nil {
+		_, err := c.probe(selfCheckAddress, false)
+		if err == nil {
+			return
+		}
+		time.Sleep(rulesPoll)
+	}
 }
 
 func (c *checks) keepRenewing(ctx context.Context) {
@@ -102,19 +120,19 @@ func (c *checks) renew() {
 		c.lapsesLogged = lapses
 		c.log.Warn("leases lapsed, so new connections went direct; is the agent short of CPU?", "lapses", lapses)
 	}
-	c.record(func(v *verdict) { v.failure = explain(err) })
+	c.record(func(v *verdict) { v.failure = c.explain(err) })
 }
 
 // explain gives cause and cure. It leaves out what differs from one check to the
 // next, such as a source port, so that a lasting fault is reported once.
-func explain(err error) string {
+func (c *checks) explain(err error) string {
 	const direct = "connections go direct: "
 	errno, _ := errors.AsType[syscall.Errno](err)
 	switch {
 	case err == nil:
 		return ""
 	case errno == syscall.ECONNREFUSED:
-		return direct + "the pod has no capture rules for the agent's UID; the log of its install-capture init container says why, and agent.capture: Proxy needs none"
+		return direct + c.installer.noRules()
 	case errors.Is(err, errNotLeased):
 		return direct + errNotLeased.Error() + "; name fewer addresses, or restart the pod if its rules were edited"
 	case errno != 0:

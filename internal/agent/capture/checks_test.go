@@ -39,7 +39,7 @@ type simulation struct {
 func simulate(t *testing.T, initial faults, test func(*simulation)) {
 	synctest.Test(t, func(t *testing.T) {
 		s := &simulation{t: t, faults: initial, expiry: map[lease]time.Time{}}
-		s.checks = newChecks(newLedger(s.send), s.answer, slog.New(slog.DiscardHandler), func() { s.locked(func() { s.changes++ }) })
+		s.checks = newChecks(InitContainer, newLedger(s.send), s.answer, slog.New(slog.DiscardHandler), func() { s.locked(func() { s.changes++ }) })
 		s.ledger.exchange(nil, service)
 		s.setCanaries([]netip.AddrPort{service[0].dst})
 		if got := s.state().Status; got != agentconfig.CaptureStarting {

@@ -48,7 +48,7 @@ func install(t testing.TB, rules Rules) {
 // startAgent serves until stop or the end of the test, and waits for a verdict.
 func startAgent(t testing.TB, destinations Destinations) (c *NFTables, stop func()) {
 	t.Helper()
-	c, err := Listen(quiet, func() {})
+	c, err := Listen(InitContainer, quiet, func() {})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -64,7 +64,7 @@ func startAgent(t testing.TB, destinations Destinations) (c *NFTables, stop func
 
 // runAgentProcess is an agent for tests to kill. It greets with its count of lapses.
 func runAgentProcess() error {
-	c, err := Listen(quiet, func() {})
+	c, err := Listen(InitContainer, quiet, func() {})
 	if err != nil {
 		return err
 	}

@@ -24,13 +24,13 @@ type NFTables struct {
 
 // Listen opens the capture ports on loopback. The caller must go on to Serve.
 // changed is called, with no lock held, when State changes.
-func Listen(log *slog.Logger, changed func()) (*NFTables, error) {
+func Listen(installer Installer, log *slog.Logger, changed func()) (*NFTables, error) {
 	sockets, err := openSockets()
 	if err != nil {
 		return nil, fmt.Errorf("transparent capture: %w", err)
 	}
 	c := &NFTables{sockets: sockets, ledger: newLedger(sockets.send)}
-	c.checks = newChecks(c.ledger, probe, log, changed)
+	c.checks = newChecks(installer, c.ledger, probe, log, changed)
 	return c, nil
 }
 
@@ -44,6 +44,8 @@ func (c *NFTables) Serve(ctx context.Context, handle Handler) {
 		accepting.Go(func() { accept(listener, answerProbe) })
 	}
 
+	// Accepting has begun, since the self-check needs an answer.
+	c.checks.awaitRules(ctx)
 	c.checks.renew()
 	checking.Go(func() { c.checks.keepRenewing(ctx) })
 	c.checks.keepSendingCanaries(ctx)

@@ -26,10 +26,49 @@ const (
 // transaction, in place of any earlier one. It needs NET_ADMIN. The table
 // diverts nothing until an agent takes leases.
 func Install(rules Rules) error {
-	t := &table{Table: &nftables.Table{Family: nftables.TableFamilyINet, Name: tableName}}
+	t := newTable(&nftables.Conn{})
 	t.conn.AddTable(t.Table) // so that deleting it cannot fail
 	t.conn.DelTable(t.Table)
-	t.conn.AddTable(t.Table)
+	return t.create(rules)
+}
+
+// InstallIn is Install for another network namespace, and also needs SYS_ADMIN.
+// It keeps a table that is there already, since replacing it would drop the
+// agent's leases, and reports whether it loaded one.
+func InstallIn(network *os.File, rules Rules) (loaded bool, err error) {
+	installed, err := InstalledIn(network)
+	if err != nil || installed {
+		return false, err
+	}
+	err = newTable(&nftables.Conn{NetNS: int(network.Fd())}).create(rules)
+	if errors.Is(err, os.ErrExist) {
+		return false, nil // another installer was quicker
+	}
+	return err == nil, err
+}
+
+// InstalledIn reports whether a network namespace has the capture table.
+func InstalledIn(network *os.File) (bool, error) {
+	conn := &nftables.Conn{NetNS: int(network.Fd())}
+	_, err := conn.ListTableOfFamily(tableName, nftables.TableFamilyINet)
+	switch {
+	case err == nil:
+		return true, nil
+	case errors.Is(err, os.ErrNotExist):
+		return false, nil
+	case errors.Is(err, os.ErrPermission):
+		return false, fmt.Errorf("read a pod's nftables rules, which needs UID 0 and the SYS_ADMIN and NET_ADMIN capabilities: %w", err)
+	}
+	return false, fmt.Errorf("read a pod's nftables rules, which needs Linux 5.4 or newer with nf_tables: %w", err)
+}
+
+func newTable(conn *nftables.Conn) *table {
+	return &table{Table: &nftables.Table{Family: nftables.TableFamilyINet, Name: tableName}, conn: conn}
+}
+
+// create commits the whole table, and fails if one exists.
+func (t *table) create(rules Rules) error {
+	t.conn.CreateTable(t.Table)
 	err := t.addSets()
 	if err == nil {
 		t.addLeaseChain(rules.AgentUID)
@@ -48,7 +87,7 @@ func Install(rules Rules) error {
 // table queues the messages that make up the table.
 type table struct {
 	*nftables.Table
-	conn nftables.Conn
+	conn *nftables.Conn
 	sets []leaseSet
 }
 

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"net"
 	"net/netip"
+	"os"
 	"runtime"
 	"syscall"
 )
@@ -14,6 +15,12 @@ var errUnsupported = errors.New("it needs Linux's nftables, which " + runtime.GO
 
 // Install fails: only Linux has nftables.
 func Install(Rules) error { return errUnsupported }
+
+// InstallIn fails as Install does.
+func InstallIn(*os.File, Rules) (bool, error) { return false, errUnsupported }
+
+// InstalledIn fails as Install does.
+func InstalledIn(*os.File) (bool, error) { return false, errUnsupported }
 
 func markCanary(_, _ string, _ syscall.RawConn) error { return errUnsupported }
 

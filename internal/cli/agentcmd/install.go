@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"strconv"
 	"time"
 
@@ -12,10 +13,19 @@ import (
 	"github.com/breakwater-dev/breakwater/internal/agent/capture"
 	"github.com/breakwater-dev/breakwater/internal/agent/destination"
 	"github.com/breakwater-dev/breakwater/internal/agent/resolve"
+	"github.com/breakwater-dev/breakwater/internal/agentconfig"
 )
 
 // installTimeout bounds how long install-capture may delay a pod.
 const installTimeout = 5 * time.Second
+
+// installer says who loads this pod's capture rules.
+func installer() capture.Installer {
+	if os.Getenv(agentconfig.InstallerVariable) == agentconfig.InstallerNode {
+		return capture.NodeInstaller
+	}
+	return capture.InitContainer
+}
 
 func installCaptureCommand() *cobra.Command {
 	var rules capture.Rules

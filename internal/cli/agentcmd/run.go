@@ -42,6 +42,7 @@ func runCommand() *cobra.Command {
 			options.ReservedPorts = append(options.ReservedPorts, uint16(port))
 		}
 		options.AdminListen, options.StateDir = *admin, from.StateDir
+		options.Installer = installer()
 		limitThreads()
 
 		ctx, stop := signal.NotifyContext(cmd.Context(), syscall.SIGTERM, os.Interrupt)

@@ -18,7 +18,8 @@ import (
 	"github.com/breakwater-dev/breakwater/internal/agentconfig"
 )
 
-// awaitTimeout and a probe period of 1 s make the 2 s that a pod may be delayed.
+// awaitTimeout and a probe period of 1 s make the 2 s that a pod may be delayed,
+// besides its wait for the node installer.
 const awaitTimeout = time.Second
 
 func superviseCommand() *cobra.Command {
@@ -69,12 +70,12 @@ func superviseRunCommand() *cobra.Command {
 func superviseAwaitCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "await",
-		Short: "Wait up to a second for the agent to be ready, then exit 0 either way (the start-up probe)",
+		Short: "Wait briefly for the agent to be ready, then exit 0 either way (the start-up probe)",
 		Args:  cobra.NoArgs,
 	}
 	admin := adminListenFlag(cmd.Flags())
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		ctx, cancel := context.WithTimeout(cmd.Context(), awaitTimeout)
+		ctx, cancel := context.WithTimeout(cmd.Context(), awaitTimeout+installer().Wait())
 		defer cancel()
 		check, err := supervisor.Endpoint(*admin, "/readyz")
 		if err == nil {

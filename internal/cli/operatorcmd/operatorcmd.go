@@ -39,5 +39,6 @@ func NewCommand() *cobra.Command {
 	options.AddFlags(cmd.Flags())
 	cmd.Flags().TextVar(&level, "log-level", slog.LevelInfo, "debug, info, warn or error")
 	cmd.Flags().AddGoFlag(flag.Lookup(config.KubeconfigFlagName))
+	cmd.AddCommand(nodeInstallerCommand())
 	return cmd
 }

@@ -1,0 +1,98 @@
+package injector
+
+import (
+	"math"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/breakwater-dev/breakwater/api/v1alpha1"
+	"github.com/breakwater-dev/breakwater/internal/agentconfig"
+)
+
+const (
+	podSecurityLabel = "pod-security.kubernetes.io/enforce"
+	// installerLabel, set to "node" on a namespace, asks for the node installer where
+	// something other than podSecurityLabel would refuse the init container.
+	installerLabel = "breakwater.dev/installer"
+)
+
+// captureMode is how a pod's calls come to reach its agent.
+type captureMode int
+
+const (
+	modeUnknown captureMode = iota
+	// modeInitContainer is Transparent, with rules that an init container loads.
+	modeInitContainer
+	// modeNodeInstaller is Transparent, with rules that the node installer loads.
+	modeNodeInstaller
+	modeProxy
+)
+
+// modeFor does not ask whether the node installer runs: a pod that starts
+// without it is captured as soon as it does. The init container depends on
+// nothing outside the pod, so it is used wherever it is allowed.
+func modeFor(capture v1alpha1.Capture, namespace *corev1.Namespace) captureMode {
+	switch capture {
+	case v1alpha1.CaptureProxy:
+		return modeProxy
+	case v1alpha1.CaptureTransparent:
+		level := namespace.Labels[podSecurityLabel]
+		if level != "" && level != "privileged" || namespace.Labels[installerLabel] == agentconfig.InstallerNode {
+			return modeNodeInstaller
+		}
+		return modeInitContainer
+	}
+	return modeUnknown
+}
+
+// meshSidecars are the containers whose traffic has already been through the
+// agent, and would loop if it were captured again.
+var meshSidecars = []string{"istio-proxy", "linkerd-proxy", "kuma-sidecar", "consul-dataplane"}
+
+// meshUIDs leaves out a UID that is inherited from the pod, which is the app's too.
+func meshUIDs(pod *corev1.Pod) (uids []uint32) {
+	for _, container := range allContainers(pod) {
+		uid, ok := ownUID(container)
+		if ok && slices.Contains(meshSidecars, container.Name) {
+			uids = append(uids, uid)
+		}
+	}
+	return uids
+}
+
+// ownUID returns the UID that the container itself declares, if it is a valid one.
+func ownUID(container corev1.Container) (uint32, bool) {
+	security := container.SecurityContext
+	if security == nil || security.RunAsUser == nil || *security.RunAsUser < 0 || *security.RunAsUser > math.MaxInt32 {
+		return 0, false
+	}
+	return uint32(*security.RunAsUser), true
+}
+
+// CaptureUIDs are all that the node installer takes from a pod's spec.
+type CaptureUIDs struct {
+	Agent uint32
+	// Exempt belong to mesh sidecars.
+	Exempt []uint32
+}
+
+// ForNodeInstaller reports whether the pod was injected to be captured by the
+// node installer. A pod's author can copy what the webhook writes, so the UIDs
+// must never have an effect outside that pod.
+func ForNodeInstaller(pod *corev1.Pod) (CaptureUIDs, bool) {
+	record, recorded := RecordOf(pod)
+	if !recorded || !record.NodeInstaller || pod.Spec.HostNetwork {
+		return CaptureUIDs{}, false
+	}
+	agent := pod.Spec.InitContainers[indexOf(pod.Spec.InitContainers, AgentContainer)]
+	uid, declared := ownUID(agent)
+	// The record can be edited on a running pod, and the container cannot.
+	if !declared || uid == 0 || !slices.Contains(agent.Env, nodeInstallerVariable) {
+		return CaptureUIDs{}, false
+	}
+	return CaptureUIDs{Agent: uid, Exempt: meshUIDs(pod)}, true
+}
+
+// nodeInstallerVariable is no flag, since an older agent would refuse that.
+var nodeInstallerVariable = corev1.EnvVar{Name: agentconfig.InstallerVariable, Value: agentconfig.InstallerNode}
