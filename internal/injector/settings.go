@@ -4,11 +4,14 @@ package injector
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/breakwater-dev/breakwater/api/v1alpha1"
 	"github.com/breakwater-dev/breakwater/internal/agentconfig"
@@ -53,18 +56,32 @@ func Combine(policies []*v1alpha1.ResiliencePolicy) Settings {
 	s := Settings{Policies: slices.SortedFunc(slices.Values(policies), func(a, b *v1alpha1.ResiliencePolicy) int {
 		return agentconfig.Compare(render.Identity(a), render.Identity(b))
 	})}
-	var restart *bool
 	for _, policy := range s.Policies {
-		s.Capture = cmp.Or(s.Capture, policy.Spec.Agent.Capture)
-		s.Resources = cmp.Or(s.Resources, policy.Spec.Agent.Resources)
-		restart = cmp.Or(restart, policy.Spec.Agent.RestartWorkloads)
 		s.Secrets = append(s.Secrets, render.SecretFiles(policy)...)
 	}
-	s.Capture = cmp.Or(s.Capture, v1alpha1.CaptureTransparent)
-	s.RestartWorkloads = restart != nil && *restart
 	slices.SortFunc(s.Secrets, func(a, b render.SecretFile) int { return cmp.Compare(a.Path(), b.Path()) })
 	s.Secrets = slices.Compact(s.Secrets)
+	return s.WithDefaults(nil)
+}
+
+// WithDefaults returns the settings in a namespace that has these defaults, in
+// order of precedence. They supply what no policy writes.
+func (s Settings) WithDefaults(defaults []*v1alpha1.ResilienceDefaults) Settings {
+	agent := render.AgentSettings(s.Policies, defaults)
+	s.Capture = agent.Capture
+	s.Resources = agent.Resources
+	s.RestartWorkloads = *agent.RestartWorkloads
 	return s
+}
+
+// DefaultsIn returns the ResilienceDefaults that select the namespace, for
+// WithDefaults. They belong to the cache, so callers must not change them.
+func DefaultsIn(ctx context.Context, cache client.Reader, namespace *corev1.Namespace) ([]*v1alpha1.ResilienceDefaults, error) {
+	var all v1alpha1.ResilienceDefaultsList
+	if err := cache.List(ctx, &all, client.UnsafeDisableDeepCopy); err != nil {
+		return nil, fmt.Errorf("list ResilienceDefaults: %w", err)
+	}
+	return render.DefaultsFor(all.Items, namespace.Labels), nil
 }
 
 // Overruled describes each setting that the policy writes and loses.

@@ -63,15 +63,14 @@ var _ = Describe("Injection", func() {
 		Eventually(policy("checkout")).Should(And(HaveField("Status.Agents", "0/1"), notBeEnforced(v1alpha1.ReasonPodsExcluded, "node's network")))
 	})
 
-	It("lets pods start under Pod Security restricted: untouched, or with Proxy and no warning", func() {
+	It("lets pods start under Pod Security restricted with no warning: for the node installer, or with Proxy", func() {
 		namespace = must(plane.CreateNamespace(ctx, map[string]string{
 			"pod-security.kubernetes.io/enforce": "restricted", "pod-security.kubernetes.io/warn": "restricted",
 		}))
 		apply("checkout", payments)
 		pod := checkoutPod("one")
 		pod.Spec = fromYAML[corev1.PodSpec](restrictedPod)
-		Expect(run(pod).Spec.InitContainers).To(BeEmpty())
-		Eventually(policy("checkout")).Should(notBeEnforced(v1alpha1.ReasonCaptureRefused, "set spec.agent.capture to Proxy"))
+		Expect(initNames(run(pod))).To(Equal([]string{injector.AgentContainer}))
 
 		apply("checkout", payments+"agent: {capture: Proxy}")
 		overrides := must(yaml.YAMLToJSON([]byte(restrictedPod)))

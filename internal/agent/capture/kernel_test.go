@@ -14,6 +14,7 @@ import (
 	"runtime"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -330,6 +331,99 @@ func TestInstallReplacesItsOwnTableAndNoOther(t *testing.T) {
 	if again := nft(t, "list ruleset"); again != once || !strings.Contains(again, "table inet mesh") {
 		t.Errorf("first:\n%s\nthen:\n%s", once, again)
 	}
+}
+
+func TestInstallInLoadsOneTableAndThenKeepsItsLeases(t *testing.T) {
+	t.Cleanup(func() { nft(t, "flush ruleset") })
+	pod := openNamespace(t, 0)
+	var installers sync.WaitGroup
+	var loads atomic.Int32
+	for range 8 {
+		installers.Go(func() {
+			loaded, err := InstallIn(pod, podRules)
+			if err != nil {
+				t.Error(err)
+			}
+			if loaded {
+				loads.Add(1)
+			}
+		})
+	}
+	installers.Wait()
+	if loads.Load() != 1 {
+		t.Errorf("%d installers loaded a table", loads.Load())
+	}
+
+	startAgent(t, payments)
+	if loaded, err := InstallIn(pod, podRules); loaded || err != nil {
+		t.Errorf("again: loaded %t, %v", loaded, err)
+	}
+	expect(t, appUID, pay4, captured(pay4))
+}
+
+func TestInstallInLeavesTheCallersNamespaceAlone(t *testing.T) {
+	other := openNamespace(t, unix.CLONE_NEWNET)
+	if _, err := InstallIn(other, podRules); err != nil {
+		t.Fatal(err)
+	}
+	if installed, err := InstalledIn(other); !installed {
+		t.Errorf("the other namespace has no table: %v", err)
+	}
+	if rules := nft(t, "list ruleset"); rules != "" {
+		t.Errorf("this namespace has:\n%s", rules)
+	}
+}
+
+// openNamespace opens the pod's network namespace, or with CLONE_NEWNET a new one.
+func openNamespace(t *testing.T, flags int) (network *os.File) {
+	t.Helper()
+	err := onOwnThread(func() (err error) {
+		if err = unix.Unshare(flags); err == nil {
+			network, err = os.Open("/proc/thread-self/ns/net")
+		}
+		return err
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { network.Close() })
+	return network
+}
+
+func TestAgentWaitsForTheNodeInstallerButNotForever(t *testing.T) {
+	start := func(t *testing.T) *NFTables {
+		c, err := Listen(NodeInstaller, quiet, func() {})
+		if err != nil {
+			t.Fatal(err)
+		}
+		c.Divert(payments)
+		var serving sync.WaitGroup
+		serving.Go(func() { c.Serve(t.Context(), greetCaptured) })
+		t.Cleanup(serving.Wait)
+		return c
+	}
+	verdictOf := func(t *testing.T, c *NFTables) agentconfig.CaptureState {
+		eventually(t, "a verdict", func() bool { return c.State().Status != agentconfig.CaptureStarting })
+		return c.State()
+	}
+	t.Run("late", func(t *testing.T) {
+		c := start(t)
+		time.Sleep(200 * time.Millisecond)
+		install(t, podRules)
+		if got := verdictOf(t, c); got.Status != agentconfig.CaptureActive {
+			t.Errorf("state is %+v", got)
+		}
+		expect(t, appUID, pay4, captured(pay4))
+	})
+	t.Run("absent", func(t *testing.T) {
+		c := start(t)
+		if got := verdictOf(t, c); got.Status != agentconfig.CaptureFailed || !strings.Contains(got.Message, "config/node") {
+			t.Errorf("state is %+v", got)
+		}
+		expect(t, appUID, pay4, direct)
+		install(t, podRules)
+		eventually(t, "capture", func() bool { return call(appUID, pay4) == captured(pay4) })
+	})
 }
 
 func TestInstallWithoutTheCapabilitySaysSo(t *testing.T) {
