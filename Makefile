@@ -21,6 +21,7 @@ build: ## Build the operator, the agent and the kubectl plugin into bin/
 generate: ## Regenerate code, manifests and reference pages
 	hack/generate.sh
 	OPERATOR_IMAGE= AGENT_IMAGE= hack/install-yaml.sh >charts/breakwater/install.yaml
+	OPERATOR_IMAGE= AGENT_IMAGE= hack/install-yaml.sh config/node >charts/breakwater/node.yaml
 
 verify: ## Fail if a generated file is out of date
 	hack/verify.sh

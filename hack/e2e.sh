@@ -6,6 +6,8 @@ set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 # shellcheck source=hack/tools.sh
 source hack/tools.sh
+# shellcheck source=hack/e2e-images.sh
+source hack/e2e-images.sh
 
 unset OPERATOR_IMAGE AGENT_IMAGE
 export CGO_ENABLED=0 BREAKWATER_E2E_HELM=$PWD/hack/helm.sh
@@ -15,6 +17,7 @@ PATH=$work/bin:$PATH
 
 # The suite runs in $work, away from the checkout, with only what a user would be given.
 build() {
+  local released program
   DIST=$work hack/images.sh >/dev/null
   hack/install-yaml.sh >"$work/install.yaml"
   hack/helm.sh package charts/breakwater --destination "$work" >/dev/null
@@ -25,6 +28,10 @@ build() {
   mkdir "$work/broker"
   cp "$(hack/nats-server.sh)" "$work/broker/nats-server"
   go run ./hack/image -tag breakwater-test-broker:dev -root "$work/broker" /nats-server >"$work/broker.tar"
+  ! have apt-get || postgres_image "$work/postgres" >"$work/postgres.tar"
+  released=$(cached "released-$RELEASED" build_released)
+  cp "$released/install.yaml" "$work/released.yaml"
+  for program in operator agent; do cp "$released/breakwater-$program.tar" "$work/released-$program.tar"; done
   go build -o "$work/ginkgo" github.com/onsi/ginkgo/v2/ginkgo
   go test -tags e2e -c -o "$work/e2e.test" ./test/e2e
 }

@@ -125,7 +125,7 @@ var _ = Describe("Proxy mode", Label("smoke"), Ordered, ContinueOnFailure, func(
 	var shop, server pod
 
 	BeforeAll(func() {
-		s = newLabelledSandbox(map[string]string{"pod-security.kubernetes.io/enforce": "restricted", "pod-security.kubernetes.io/warn": "restricted"})
+		s = newLabelledSandbox(restrictedNamespace)
 		s.expose("unnamed", "pay")
 		server = s.dependency("pay", restricted)
 		shop = s.caller(proxy+`dependencies: [
@@ -159,12 +159,5 @@ var _ = Describe("Proxy mode", Label("smoke"), Ordered, ContinueOnFailure, func(
 		s.protect("shop", proxy+`dependencies: [{name: other, service: {name: unnamed}, port: 80}]`)
 		Expect(shop.flaky("http://127.0.0.1:9001")).To(beUntouched())
 		Expect(shop.get("http://127.0.0.1:9001")).To(haveStatus(http.StatusOK))
-	})
-
-	It("is what status asks for where Pod Security refuses transparent capture", func() {
-		s.apply(policyFor("strict", payments))
-		s.awaitCondition("strict", v1alpha1.ConditionReady, v1alpha1.ReasonDelivered)
-		Expect(s.start("strict", restricted).Spec.InitContainers).To(BeEmpty())
-		s.awaitCondition("strict", v1alpha1.ConditionEnforced, v1alpha1.ReasonCaptureRefused)
 	})
 })

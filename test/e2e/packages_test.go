@@ -43,12 +43,13 @@ var _ = Describe("A package installs from outside the checkout and does the main
 		DeferCleanup(func() {
 			helm("uninstall", "breakwater", "--ignore-not-found")
 			kubectl("delete", "--ignore-not-found", "--wait=false", "namespace/"+namespace)
-			kubectl("delete", "--ignore-not-found", "crd/resiliencepolicies.breakwater.dev")
+			kubectl("delete", "--ignore-not-found", "-k", "config/crd")
 		})
 
 		helm("install", "breakwater", chart[0], "--create-namespace", "--set", "operator.resources.limits.memory=256Mi")
 		s := expectMainJob(namespace)
-		helm("upgrade", "breakwater", chart[0], "--reuse-values", "--set", "operator.replicas=1")
+		helm("upgrade", "breakwater", chart[0], "--reuse-values", "--set", "operator.replicas=1,node.enabled=true")
+		awaitInstaller()
 		Expect(s.admitted("shop")).To(haveAgent())
 		helm("uninstall", "breakwater")
 		Expect(s.policy("shop")).To(HaveField("Name", "shop"))

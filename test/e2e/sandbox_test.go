@@ -68,6 +68,7 @@ var _ = JustAfterEach(func() {
 		show(s.name, "get", "resiliencepolicies", "-o", "jsonpath={.items[*].status}")
 		show(s.name, "logs", "-l", "app", "--all-containers", "--prefix", "--tail=25", "--ignore-errors")
 	}
+	show(nodeInstaller, "logs", "-l", "app.kubernetes.io/name="+nodeInstaller, "--prefix", "--tail=15")
 	show(operatorNamespace, "logs", "-l", operatorSelector, "--prefix", "--tail=15")
 })
 

@@ -33,11 +33,10 @@ func (d *dependency) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if d.fault.Path == "" || d.fault.Path == r.URL.Path {
 		status, delay = cmp.Or(status, d.fault.Status), cmp.Or(delay, d.fault.Delay)
 	}
-	d.arrivals[query.Get("id")]++
-	if d.arrivals[query.Get("id")] <= failures {
+	d.mu.Unlock()
+	if d.arrive(query.Get("id")) <= failures {
 		status = http.StatusServiceUnavailable
 	}
-	d.mu.Unlock()
 
 	select {
 	case <-time.After(delay):
@@ -52,6 +51,14 @@ func (d *dependency) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Seen-Host", r.Host)
 	w.WriteHeader(cmp.Or(status, http.StatusOK))
 	fmt.Fprintln(w, relayed.Err)
+}
+
+// arrive counts a request, and returns how many with its id have come.
+func (d *dependency) arrive(id string) int {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.arrivals[id]++
+	return d.arrivals[id]
 }
 
 func (d *dependency) count(request remote.Arrivals) (int, error) {

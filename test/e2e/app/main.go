@@ -5,6 +5,7 @@
 //
 //	app              serve
 //	app get URL      make one call, and fail unless it gets 200
+//	app grpc TO ID   make one gRPC call, and fail unless it succeeds
 //	app mesh-init    redirect the pod's connections as a service mesh does
 //	app mesh-proxy   relay those connections
 package main
@@ -38,9 +39,9 @@ func main() {
 	case len(args) == 0:
 		err = serve()
 	case len(args) == 2 && args[0] == "get":
-		if outcome := callOnce(remote.Call{URL: args[1]}); outcome.Status != http.StatusOK {
-			err = fmt.Errorf("%+v", outcome)
-		}
+		err = failureOf(callOnce(remote.Call{URL: args[1]}))
+	case len(args) == 3 && args[0] == "grpc":
+		err = failureOf(callGRPCOnce(args[1], args[2]))
 	case args[0] == "mesh-init":
 		err = redirectToMesh()
 	case args[0] == "mesh-proxy":
@@ -51,6 +52,13 @@ func main() {
 	if err != nil {
 		log.Fatal(err)
 	}
+}
+
+func failureOf(outcome remote.Outcome) error {
+	if outcome.Status != http.StatusOK {
+		return fmt.Errorf("%+v", outcome)
+	}
+	return nil
 }
 
 func serve() error {
@@ -75,7 +83,7 @@ func serve() error {
 	server.Protocols.SetHTTP1(true)
 	server.Protocols.SetUnencryptedHTTP2(true)
 
-	rpcServer := newGRPCServer()
+	rpcServer := newGRPCServer(dependency)
 
 	failed := make(chan error, 5)
 	go func() { failed <- serveGRPC(rpcServer) }()

@@ -20,7 +20,8 @@ const (
 	// HTTPSPort serves the same, if the pod has a TLS Secret at SecretDir. It
 	// requires a client certificate that the Secret's ca.crt verifies.
 	HTTPSPort = 8443
-	// GRPCPort serves UnaryCall of gRPC's test service.
+	// GRPCPort serves UnaryCall of gRPC's test service. A payload is an id, and the
+	// first call with each id is UNAVAILABLE.
 	GRPCPort = 9090
 	// TCPPort greets each connection with the pod's name and a newline.
 	TCPPort = 9000

@@ -1,0 +1,66 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"crypto/rand"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
+	"github.com/breakwater-dev/breakwater/api/v1alpha1"
+)
+
+// hack/e2e.sh builds released.yaml and its images from Git history.
+var _ = It("upgrades an install of the released version with no failed call, and its agents keep enforcing", Serial, func() {
+	haveAgentImage := func(image string) OmegaMatcher {
+		return HaveField("Spec.InitContainers", ContainElement(And(HaveField("Name", agentContainer), HaveField("Image", image))))
+	}
+	kubectl("delete", "--ignore-not-found", "-k", defaultManifests)
+	kubectl("apply", "-f", "released.yaml")
+	awaitOperator(operatorNamespace)
+
+	s := newSandbox()
+	s.dependency("pay")
+	shop := s.caller(payments)
+	Expect(shop.Pod).To(haveAgentImage("breakwater-agent:released"))
+	strict := newLabelledSandbox(restrictedNamespace)
+	strict.dependency("pay", restricted)
+	proxied := strict.caller(`agent: {capture: Proxy}, `+payments, restricted)
+	old := []pod{shop, proxied}
+	for _, p := range old {
+		p.startLoad("http://pay")
+	}
+
+	kubectl("apply", "-k", defaultManifests)
+	Eventually(func() string {
+		for _, p := range old {
+			Expect(p.flaky("http://pay")).To(beRetried())
+		}
+		return inOperatorNamespace("get", "pods", "-o", "jsonpath={..spec.containers[*].image}")
+	}).WithTimeout(3 * time.Minute).WithPolling(time.Second).ShouldNot(ContainSubstring(":released"))
+	awaitOperator(operatorNamespace)
+
+	By("editing the policy, which reaches the old agent")
+	s.apply(policyFor("shop", `defaults: {retry: {maxAttempts: 4, initialDelay: 1ms}}, `+payments))
+	s.awaitStatus("shop", HaveField("Pods.Current", BeEquivalentTo(1)))
+	Eventually(func() string { return shop.get("http://pay/?fail=3&id=" + rand.Text()).Attempts }).WithPolling(time.Second).Should(Equal("4"))
+	for _, namespace := range []sandbox{s, strict} {
+		namespace.awaitEnforced()
+	}
+
+	By("starting a pod, which gets the new agent")
+	fresh := s.start("shop")
+	Expect(fresh.Pod).To(haveAgentImage("breakwater-agent:dev"))
+	Expect(fresh.flaky("http://pay")).To(beRetried())
+
+	for _, p := range old {
+		p.expectNoFailedCall()
+		p.expectUndisturbed()
+	}
+
+	By("failing the dependency, which the old agent reports")
+	shop.trip("http://pay")
+	s.awaitStatus("shop", haveBreaker("pay", v1alpha1.BreakerOpen))
+})
