@@ -125,7 +125,7 @@ func newManager(ctx context.Context, api *rest.Config, o Options, keeper *certs.
 	mgr, err := ctrl.NewManager(api, ctrl.Options{
 		Scheme: scheme,
 		Logger: ctrl.LoggerFrom(ctx),
-		Cache:  cache.Options{ByObject: cached, DefaultTransform: cache.TransformStripManagedFields(), ReaderFailOnMissingInformer: true},
+		Cache:  cache.Options{ByObject: cached, NewInformer: controller.NewInformer, DefaultTransform: cache.TransformStripManagedFields(), ReaderFailOnMissingInformer: true},
 		// Tests run several replicas in one process.
 		Controller:             config.Controller{SkipNameValidation: new(true)},
 		Metrics:                metricsserver.Options{BindAddress: o.MetricsListen},
