@@ -65,11 +65,11 @@ dist: ## Write install.yaml, for your images, and the packaged chart to dist/
 	hack/install-yaml.sh >dist/install.yaml
 	hack/helm.sh package charts/breakwater --destination dist
 
-install: ## Install the CRD in the current kubeconfig context
+install: ## Install the CRDs in the current kubeconfig context
 	kubectl apply -k config/crd
 
-deploy: ## Install the CRD and the operator, with your images, in the current kubeconfig context
+deploy: ## Install the CRDs and the operator, with your images, in the current kubeconfig context
 	hack/install-yaml.sh | kubectl apply -f -
 
-undeploy: ## Remove the operator, the CRD and with it every policy
+undeploy: ## Remove the operator, the CRDs and with them every policy
 	kubectl delete --ignore-not-found -k config/default

@@ -11,4 +11,6 @@ fi
 
 # retry.multiplier is a float, which controller-gen calls dangerous.
 "$tools/controller-gen" object crd:allowDangerousTypes=true paths=./api/... output:crd:dir=config/crd/bases
+"$tools/controller-gen" rbac:roleName=breakwater-operator webhook paths=./internal/operator paths=./internal/injector \
+  output:rbac:dir=config/rbac output:webhook:dir=config/webhook
 go run ./hack/reference

@@ -4825,8 +4825,8 @@ rules:
 - apiGroups:
   - ""
   resources:
-  - secrets
   - events
+  - secrets
   verbs:
   - create
 - apiGroups:
@@ -4838,8 +4838,8 @@ rules:
   verbs:
   - get
   - list
-  - watch
   - update
+  - watch
 - apiGroups:
   - coordination.k8s.io
   resources:
@@ -4861,39 +4861,112 @@ kind: ClusterRole
 metadata:
   labels:
     app.kubernetes.io/part-of: breakwater
-  name: breakwater-operator
+  name: breakwater-defaults-editor
 rules:
 - apiGroups:
   - breakwater.dev
   resources:
-  - resiliencepolicies
-  verbs:
-  - list
-  - watch
-- apiGroups:
-  - breakwater.dev
-  resources:
-  - resiliencepolicies/status
-  verbs:
-  - update
-- apiGroups:
-  - ""
-  resources:
-  - configmaps
+  - resiliencedefaults
   verbs:
   - get
   - list
   - watch
   - create
   - update
+  - patch
+  - delete
+  - deletecollection
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  labels:
+    app.kubernetes.io/part-of: breakwater
+  name: breakwater-defaults-viewer
+rules:
+- apiGroups:
+  - breakwater.dev
+  resources:
+  - resiliencedefaults
+  verbs:
+  - get
+  - list
+  - watch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  labels:
+    app.kubernetes.io/part-of: breakwater
+  name: breakwater-operator
+rules:
 - apiGroups:
   - ""
   resources:
-  - pods
-  - services
-  - namespaces
+  - configmaps
+  verbs:
+  - create
+  - get
+  - list
+  - update
+  - watch
+- apiGroups:
+  - ""
+  resources:
   - limitranges
+  - pods
   - resourcequotas
+  - services
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - ""
+  resources:
+  - namespaces
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - admissionregistration.k8s.io
+  resourceNames:
+  - breakwater
+  resources:
+  - mutatingwebhookconfigurations
+  - validatingwebhookconfigurations
+  verbs:
+  - get
+  - list
+  - patch
+  - watch
+- apiGroups:
+  - authentication.k8s.io
+  resources:
+  - tokenreviews
+  verbs:
+  - create
+- apiGroups:
+  - breakwater.dev
+  resources:
+  - resiliencedefaults
+  - servicepolicies
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - breakwater.dev
+  resources:
+  - resiliencedefaults/status
+  - resiliencepolicies/status
+  - servicepolicies/status
+  verbs:
+  - update
+- apiGroups:
+  - breakwater.dev
+  resources:
+  - resiliencepolicies
   verbs:
   - list
   - watch
@@ -4911,23 +4984,6 @@ rules:
   verbs:
   - create
   - patch
-- apiGroups:
-  - authentication.k8s.io
-  resources:
-  - tokenreviews
-  verbs:
-  - create
-- apiGroups:
-  - admissionregistration.k8s.io
-  resourceNames:
-  - breakwater
-  resources:
-  - mutatingwebhookconfigurations
-  verbs:
-  - get
-  - list
-  - watch
-  - patch
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -4941,6 +4997,7 @@ rules:
   - breakwater.dev
   resources:
   - resiliencepolicies
+  - servicepolicies
   verbs:
   - get
   - list
@@ -4963,6 +5020,7 @@ rules:
   - breakwater.dev
   resources:
   - resiliencepolicies
+  - servicepolicies
   verbs:
   - get
   - list
@@ -4998,6 +5056,21 @@ subjects:
 - kind: ServiceAccount
   name: breakwater-operator
   namespace: breakwater-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/part-of: breakwater
+  name: breakwater-defaults-viewer
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: breakwater-defaults-viewer
+subjects:
+- apiGroup: rbac.authorization.k8s.io
+  kind: Group
+  name: system:authenticated
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -5157,6 +5230,8 @@ spec:
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 metadata:
+  annotations:
+    admissions.enforcer/disabled: "true"
   labels:
     app.kubernetes.io/part-of: breakwater
   name: breakwater
@@ -5177,6 +5252,10 @@ webhooks:
       values:
       - kube-system
       - breakwater-system
+    - key: kubernetes.azure.com/managedby
+      operator: NotIn
+      values:
+      - aks
   objectSelector:
     matchExpressions:
     - key: breakwater.dev/inject
@@ -5193,6 +5272,49 @@ webhooks:
     - CREATE
     resources:
     - pods
-    scope: Namespaced
+  sideEffects: None
+  timeoutSeconds: 5
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata:
+  annotations:
+    admissions.enforcer/disabled: "true"
+  labels:
+    app.kubernetes.io/part-of: breakwater
+  name: breakwater
+webhooks:
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: breakwater-operator
+      namespace: breakwater-system
+      path: /require
+  failurePolicy: Fail
+  name: required.breakwater.dev
+  namespaceSelector:
+    matchExpressions:
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values:
+      - kube-system
+      - breakwater-system
+    - key: kubernetes.azure.com/managedby
+      operator: NotIn
+      values:
+      - aks
+  objectSelector:
+    matchLabels:
+      breakwater.dev/required: "true"
+  rules:
+  - apiGroups:
+    - ""
+    apiVersions:
+    - v1
+    operations:
+    - CREATE
+    resources:
+    - pods
   sideEffects: None
   timeoutSeconds: 5

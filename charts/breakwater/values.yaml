@@ -23,9 +23,14 @@ agent:
 
 webhook:
   # Pods in these never get the agent, like those in kube-system and the release's namespace.
+  # A pod in one of these that is labelled breakwater.dev/required is refused.
   excludedNamespaces: []
+
+node:
+  # The node installer, with which Transparent capture needs no privilege in the pod.
+  enabled: false
 
 crd:
   install: true
-  # Deleting the CRD deletes every policy, so `helm uninstall` leaves it.
+  # Deleting a CRD deletes every object of its kind, so `helm uninstall` leaves all three.
   keep: true

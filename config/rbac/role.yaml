@@ -1,48 +1,143 @@
+---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: breakwater-operator
 rules:
-- apiGroups: [breakwater.dev]
-  resources: [resiliencepolicies]
-  verbs: [list, watch]
-- apiGroups: [breakwater.dev]
-  resources: [resiliencepolicies/status]
-  verbs: [update]
-# Each policy's ConfigMap. The garbage collector deletes it.
-- apiGroups: [""]
-  resources: [configmaps]
-  verbs: [get, list, watch, create, update]
-# What policies select and name, and what a namespace demands of an added container.
-- apiGroups: [""]
-  resources: [pods, services, namespaces, limitranges, resourcequotas]
-  verbs: [list, watch]
-# The pods behind each Service that a policy balances over.
-- apiGroups: [discovery.k8s.io]
-  resources: [endpointslices]
-  verbs: [list, watch]
-- apiGroups: [events.k8s.io]
-  resources: [events]
-  verbs: [create, patch]
-# Agents prove their pod with a token.
-- apiGroups: [authentication.k8s.io]
-  resources: [tokenreviews]
-  verbs: [create]
-# The webhook's caBundle.
-- apiGroups: [admissionregistration.k8s.io]
-  resources: [mutatingwebhookconfigurations]
-  resourceNames: [breakwater]
-  verbs: [get, list, watch, patch]
+- apiGroups:
+  - ""
+  resources:
+  - configmaps
+  verbs:
+  - create
+  - get
+  - list
+  - update
+  - watch
+- apiGroups:
+  - ""
+  resources:
+  - limitranges
+  - pods
+  - resourcequotas
+  - services
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - ""
+  resources:
+  - namespaces
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - admissionregistration.k8s.io
+  resourceNames:
+  - breakwater
+  resources:
+  - mutatingwebhookconfigurations
+  - validatingwebhookconfigurations
+  verbs:
+  - get
+  - list
+  - patch
+  - watch
+- apiGroups:
+  - authentication.k8s.io
+  resources:
+  - tokenreviews
+  verbs:
+  - create
+- apiGroups:
+  - breakwater.dev
+  resources:
+  - resiliencedefaults
+  - servicepolicies
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - breakwater.dev
+  resources:
+  - resiliencedefaults/status
+  - resiliencepolicies/status
+  - servicepolicies/status
+  verbs:
+  - update
+- apiGroups:
+  - breakwater.dev
+  resources:
+  - resiliencepolicies
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - discovery.k8s.io
+  resources:
+  - endpointslices
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - events.k8s.io
+  resources:
+  - events
+  verbs:
+  - create
+  - patch
 ---
 apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
+kind: ClusterRole
+metadata:
+  name: breakwater-restarter
+rules:
+- apiGroups:
+  - apps
+  resources:
+  - deployments
+  verbs:
+  - list
+  - patch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
 metadata:
   name: breakwater-operator
-roleRef:
-  apiGroup: rbac.authorization.k8s.io
-  kind: ClusterRole
-  name: breakwater-operator
-subjects:
-- kind: ServiceAccount
-  name: breakwater-operator
   namespace: breakwater-system
+rules:
+- apiGroups:
+  - ""
+  resources:
+  - events
+  - secrets
+  verbs:
+  - create
+- apiGroups:
+  - ""
+  resourceNames:
+  - breakwater-operator-tls
+  resources:
+  - secrets
+  verbs:
+  - get
+  - list
+  - update
+  - watch
+- apiGroups:
+  - coordination.k8s.io
+  resources:
+  - leases
+  verbs:
+  - create
+- apiGroups:
+  - coordination.k8s.io
+  resourceNames:
+  - breakwater-operator
+  resources:
+  - leases
+  verbs:
+  - get
+  - update

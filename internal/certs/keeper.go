@@ -25,14 +25,14 @@ import (
 // that has begun.
 const RotateAnnotation = "breakwater.dev/rotate"
 
-// Keeper keeps the Secret current, the webhook's caBundle equal to it, and its
+// Keeper keeps the Secret current, the webhooks' caBundle equal to it, and its
 // certificate in memory. Every replica runs one, since each serves the webhook;
 // the API server's optimistic locking settles their races.
 type Keeper struct {
 	// Client must not read from a cache.
 	Client client.Client
 	Secret types.NamespacedName
-	// Webhook names the MutatingWebhookConfiguration, which need not exist.
+	// Webhook names the mutating and the validating webhook configuration, which need not exist.
 	Webhook string
 	// Names are the DNS names that the certificate serves.
 	Names []string
@@ -69,8 +69,11 @@ func (k *Keeper) Sync(ctx context.Context) error {
 			return fmt.Errorf("keep Secret %s: %w", k.Secret, err)
 		}
 		// A certificate is served only once the API server can verify it.
-		if err := k.syncWebhook(ctx, data[BundleKey]); err != nil {
+		if err := k.syncWebhooks(ctx, &admissionv1.MutatingWebhookConfiguration{}, data[BundleKey]); err != nil {
 			return fmt.Errorf("set the caBundle of MutatingWebhookConfiguration %s: %w", k.Webhook, err)
+		}
+		if err := k.syncWebhooks(ctx, &admissionv1.ValidatingWebhookConfiguration{}, data[BundleKey]); err != nil {
+			return fmt.Errorf("set the caBundle of ValidatingWebhookConfiguration %s: %w", k.Webhook, err)
 		}
 		next := &material{bundle: string(data[BundleKey])}
 		if next.certificate, err = tls.X509KeyPair(data[corev1.TLSCertKey], data[corev1.TLSPrivateKeyKey]); err != nil {
@@ -113,16 +116,15 @@ func (k *Keeper) syncSecret(ctx context.Context) (map[string][]byte, error) {
 	return data, err
 }
 
-func (k *Keeper) syncWebhook(ctx context.Context, bundle []byte) error {
-	config := &admissionv1.MutatingWebhookConfiguration{}
+func (k *Keeper) syncWebhooks(ctx context.Context, config client.Object, bundle []byte) error {
 	if err := k.Client.Get(ctx, client.ObjectKey{Name: k.Webhook}, config); err != nil {
 		return client.IgnoreNotFound(err)
 	}
-	patch := client.StrategicMergeFrom(config.DeepCopy(), client.MergeFromWithOptimisticLock{})
+	patch := client.StrategicMergeFrom(config.DeepCopyObject().(client.Object), client.MergeFromWithOptimisticLock{})
 	stale := false
-	for i := range config.Webhooks {
-		stale = stale || !bytes.Equal(config.Webhooks[i].ClientConfig.CABundle, bundle)
-		config.Webhooks[i].ClientConfig.CABundle = bundle
+	for _, webhook := range clientConfigs(config) {
+		stale = stale || !bytes.Equal(webhook.CABundle, bundle)
+		webhook.CABundle = bundle
 	}
 	if !stale {
 		return nil
@@ -130,7 +132,21 @@ func (k *Keeper) syncWebhook(ctx context.Context, bundle []byte) error {
 	return k.Client.Patch(ctx, config, patch)
 }
 
-// SetupWithManager repeats Sync whenever either object changes, and in time
+func clientConfigs(config client.Object) (all []*admissionv1.WebhookClientConfig) {
+	switch config := config.(type) {
+	case *admissionv1.MutatingWebhookConfiguration:
+		for i := range config.Webhooks {
+			all = append(all, &config.Webhooks[i].ClientConfig)
+		}
+	case *admissionv1.ValidatingWebhookConfiguration:
+		for i := range config.Webhooks {
+			all = append(all, &config.Webhooks[i].ClientConfig)
+		}
+	}
+	return all
+}
+
+// SetupWithManager repeats Sync whenever one of the objects changes, and in time
 // for each step of a rotation. The manager's cache must hold no other Secret
 // or webhook configuration.
 func (k *Keeper) SetupWithManager(mgr ctrl.Manager) error {
@@ -141,6 +157,7 @@ func (k *Keeper) SetupWithManager(mgr ctrl.Manager) error {
 		WithOptions(controller.Options{NeedLeaderElection: new(false)}).
 		Watches(&corev1.Secret{}, enqueue).
 		Watches(&admissionv1.MutatingWebhookConfiguration{}, enqueue).
+		Watches(&admissionv1.ValidatingWebhookConfiguration{}, enqueue).
 		Complete(k)
 }
 

@@ -37,16 +37,15 @@ func (c Config) Obstacle(pod *corev1.Pod, namespace *corev1.Namespace, capture v
 }
 
 func (c Config) exclusion(pod *corev1.Pod, namespace string) string {
-	_, mirror := pod.Annotations[corev1.MirrorPodAnnotationKey]
 	switch {
 	case namespace == metav1.NamespaceSystem || namespace == c.OperatorNamespace:
 		return "pods in " + namespace + " must start whatever Breakwater does"
 	case pod.Spec.HostNetwork:
 		return "the pod uses the node's network"
-	case mirror:
+	case isMirror(pod):
 		return "it is a static pod"
 	case onWindows(pod):
-		return "the pod runs on Windows"
+		return "the pod asks for a Windows node"
 	case !Injected(pod) && slices.ContainsFunc(allContainers(pod), clashes):
 		return fmt.Sprintf("a container has one of the agent's names or ports (%d to %d)", agentconfig.CapturePort, agentconfig.CanaryPort)
 	case !Injected(pod) && slices.ContainsFunc(pod.Spec.Volumes, isAgentVolume):
@@ -55,8 +54,9 @@ func (c Config) exclusion(pod *corev1.Pod, namespace string) string {
 	return ""
 }
 
-func onWindows(pod *corev1.Pod) bool {
-	return pod.Spec.OS != nil && pod.Spec.OS.Name == corev1.Windows || pod.Spec.NodeSelector[corev1.LabelOSStable] == string(corev1.Windows)
+func isMirror(pod *corev1.Pod) bool {
+	_, mirror := pod.Annotations[corev1.MirrorPodAnnotationKey]
+	return mirror
 }
 
 func clashes(container corev1.Container) bool {

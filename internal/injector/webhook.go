@@ -16,11 +16,8 @@ import (
 	"github.com/breakwater-dev/breakwater/api/v1alpha1"
 )
 
-// WebhookPath is where the webhook is served.
-const WebhookPath = "/inject"
-
-// patience keeps the answer within the API server's timeout for the webhook.
-const patience = 3 * time.Second
+// timeout keeps the answer within the API server's timeout for the webhook.
+const timeout = 3 * time.Second
 
 // Webhook gives new pods the agent.
 type Webhook struct {
@@ -44,7 +41,7 @@ func (w *Webhook) Handle(ctx context.Context, request admission.Request) (respon
 			response = failOpen(fmt.Errorf("panic: %v", cause))
 		}
 	}()
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	mutation, err := w.mutate(ctx, request)
 	if err != nil {
@@ -65,23 +62,32 @@ func (w *Webhook) mutate(ctx context.Context, request admission.Request) (Mutati
 	if err := json.Unmarshal(request.Object.Raw, pod); err != nil {
 		return Mutation{}, fmt.Errorf("decode the pod: %w", err)
 	}
-	shared := []client.ListOption{client.InNamespace(request.Namespace), client.UnsafeDisableDeepCopy}
+	in, err := w.surroundings(ctx, request.Namespace, pod)
+	if err != nil {
+		return Mutation{}, err
+	}
+	return w.Config.Mutate(pod, in)
+}
+
+// surroundings reads no more than the policies for a pod that none selects.
+func (w *Webhook) surroundings(ctx context.Context, namespace string, pod *corev1.Pod) (Surroundings, error) {
+	shared := []client.ListOption{client.InNamespace(namespace), client.UnsafeDisableDeepCopy}
 	var policies v1alpha1.ResiliencePolicyList
 	if err := w.Cache.List(ctx, &policies, shared...); err != nil {
-		return Mutation{}, fmt.Errorf("list policies: %w", err)
+		return Surroundings{}, fmt.Errorf("list policies: %w", err)
 	}
 	in := Surroundings{Namespace: &corev1.Namespace{}, Settings: SettingsFor(policies.Items, pod.Labels), OperatorCA: w.OperatorCA()}
 	if len(in.Settings.Policies) > 0 {
 		var ranges corev1.LimitRangeList
 		var quotas corev1.ResourceQuotaList
 		if err := errors.Join(
-			w.Cache.Get(ctx, client.ObjectKey{Name: request.Namespace}, in.Namespace),
+			w.Cache.Get(ctx, client.ObjectKey{Name: namespace}, in.Namespace),
 			w.Cache.List(ctx, &ranges, shared...),
 			w.Cache.List(ctx, &quotas, shared...),
 		); err != nil {
-			return Mutation{}, fmt.Errorf("read the namespace's limits: %w", err)
+			return Surroundings{}, fmt.Errorf("read the namespace's limits: %w", err)
 		}
 		in.LimitRanges, in.Quotas = ranges.Items, quotas.Items
 	}
-	return w.Config.Mutate(pod, in)
+	return in, nil
 }

@@ -148,9 +148,7 @@ var _ = Describe("Admission", func() {
 	It("finds nothing to change when the install manifests are applied again", func() {
 		// Only this suite's own edit is undone, and then made again.
 		DeferCleanup(plane.RouteWebhook, primary.options.WebhookListen)
-		webhook := &admissionv1.MutatingWebhookConfiguration{}
-		webhook.Name = operator.WebhookName
-		Expect(api.Delete(ctx, webhook)).To(Succeed())
+		must(plane.Kubectl("delete", "-k", controlplane.Path("config/webhook")))
 		must(plane.Kubectl("apply", "-k", controlplane.Path("config/default")))
 		Eventually(caBundle).Should(Equal(must(plane.OperatorCA(ctx))))
 		Expect(plane.Kubectl("diff", "-k", controlplane.Path("config/default"))).To(BeEmpty())

@@ -26,6 +26,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 	"sigs.k8s.io/controller-runtime/pkg/webhook"
+	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/breakwater-dev/breakwater/api/v1alpha1"
 	"github.com/breakwater-dev/breakwater/internal/agentconfig"
@@ -72,9 +73,9 @@ func Run(ctx context.Context, api *rest.Config, o Options) error {
 		OperatorAddress:   o.streamAddress(),
 		OperatorNamespace: o.Namespace,
 	}
-	mgr.GetWebhookServer().Register(injector.WebhookPath, &webhook.Admission{
-		Handler: &injector.Webhook{Config: injection, Cache: mgr.GetCache(), OperatorCA: keeper.Bundle},
-	})
+	pods := &injector.Webhook{Config: injection, Cache: mgr.GetCache(), OperatorCA: keeper.Bundle}
+	mgr.GetWebhookServer().Register(injector.WebhookPath, &webhook.Admission{Handler: pods})
+	mgr.GetWebhookServer().Register(injector.RequirePath, &webhook.Admission{Handler: admission.HandlerFunc(pods.Require)})
 	discovery, err := discoveryclient.NewForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient())
 	if err != nil {
 		return err
@@ -121,6 +122,7 @@ func newManager(ctx context.Context, api *rest.Config, o Options, keeper *certs.
 	cached := controller.CacheRules()
 	cached[&corev1.Secret{}] = cache.ByObject{Namespaces: map[string]cache.Config{o.Namespace: {}}, Field: named(SecretName)}
 	cached[&admissionv1.MutatingWebhookConfiguration{}] = cache.ByObject{Field: named(WebhookName)}
+	cached[&admissionv1.ValidatingWebhookConfiguration{}] = cache.ByObject{Field: named(WebhookName)}
 
 	mgr, err := ctrl.NewManager(api, ctrl.Options{
 		Scheme: scheme,

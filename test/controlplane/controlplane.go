@@ -107,12 +107,15 @@ func (c *ControlPlane) Kubectl(args ...string) (string, error) {
 	return string(output), err
 }
 
-// RouteWebhook has the API server call the webhook at a loopback address, since
+// RouteWebhook has the API server call the webhooks at a loopback address, since
 // no Service has endpoints here.
 func (c *ControlPlane) RouteWebhook(address string) error {
-	_, err := c.Kubectl("patch", "mutatingwebhookconfiguration", operator.WebhookName, "--patch",
-		`{"webhooks":[{"name":"inject.breakwater.dev","clientConfig":{"service":null,"url":"https://`+address+injector.WebhookPath+`"}}]}`)
-	return err
+	route := func(kind, path string) error {
+		_, err := c.Kubectl("patch", kind, operator.WebhookName, "--type=json", "--patch",
+			`[{"op":"add","path":"/webhooks/0/clientConfig/service","value":null},{"op":"add","path":"/webhooks/0/clientConfig/url","value":"https://`+address+path+`"}]`)
+		return err
+	}
+	return errors.Join(route("mutatingwebhookconfiguration", injector.WebhookPath), route("validatingwebhookconfiguration", injector.RequirePath))
 }
 
 // CreateNamespace also makes the ServiceAccount that a controller manager would.

@@ -73,8 +73,9 @@ func createPods(ctx context.Context, plane *controlplane.ControlPlane, count int
 	for i := range count {
 		group.Go(func() error {
 			pod := template.DeepCopy()
+			pod.Name = fmt.Sprintf("%s%05d", pod.GenerateName, i)
 			err := plane.Client.Create(ctx, pod)
-			if i%2500 == 0 {
+			if err == nil && i%5000 == 0 {
 				log.Printf("pod %d of %d takes %d bytes in protobuf", i+1, count, pod.Size())
 			}
 			return err

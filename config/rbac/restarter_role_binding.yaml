@@ -1,13 +1,4 @@
-# Only spec.agent.restartWorkloads needs this role. Leave it out to forbid that.
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata:
-  name: breakwater-restarter
-rules:
-- apiGroups: [apps]
-  resources: [deployments]
-  verbs: [list, patch]
----
+# Only spec.agent.restartWorkloads needs this role. Leave the binding out to forbid that.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
