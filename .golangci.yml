@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [e2e, monitoring]
+  build-tags: [e2e, interop, monitoring]
   allow-serial-runners: true
 
 linters:

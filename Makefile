@@ -9,7 +9,7 @@ WITH_CONTROL_PLANE = KUBEBUILDER_ASSETS=$$(hack/control-plane.sh) && export KUBE
 export CGO_ENABLED := 0
 
 .DEFAULT_GOAL := help
-.PHONY: help build generate verify lint test test-interop test-monitoring test-e2e demo bench bench-scenarios bench-scale \
+.PHONY: help build generate verify lint test test-interop test-monitoring test-e2e demo bench bench-scenarios bench-scale bench-pods \
 	images docker-images dist install deploy undeploy
 
 help: ## List the targets
@@ -52,6 +52,9 @@ bench-scenarios: build ## Play faults to callers with no agent, with HAProxy and
 
 bench-scale: build ## Measure the operator with 1,000 policies and 5,000 simulated agents
 	$(WITH_CONTROL_PLANE) go run ./test/scale
+
+bench-pods: build ## Measure the operator's memory among 30,000 pods, with no streaming lists
+	export KUBERNETES_VERSION=1.29.4 && $(WITH_CONTROL_PLANE) go run ./test/podcache bin/breakwater-operator
 
 images: ## Build both images as archives in dist/, with no container engine
 	hack/images.sh

@@ -29,6 +29,16 @@ if ! python3 -c 'import urllib3' 2>/dev/null; then
   export PYTHONPATH=$dir/usr/lib/python3/dist-packages
 fi
 
+# Real clients, with the variables that Proxy mode gives them.
+if (($# == 0)); then
+  if ! python3 -c 'import grpc' 2>/dev/null; then
+    have micromamba || die "Python's grpcio is missing: install it, or micromamba to have it fetched"
+    dir=$(cached grpcio from_conda_forge grpcio)
+    export GRPCIO_PYTHON=$dir/bin/python3
+  fi
+  CGO_ENABLED=0 go -C ../.. test -count=1 -tags interop -run 'JVM|CCore' ./internal/injector
+fi
+
 # The tests mostly wait, so more run at once than there may be cores. The agent
 # is in another module, where `go test` would not notice a change: hence -count.
 CGO_ENABLED=0 exec go test -count=1 -parallel=6 -timeout=30m . "$@"

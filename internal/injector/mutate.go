@@ -47,6 +47,7 @@ func (c Config) Mutate(pod *corev1.Pod, in Surroundings) (Mutation, error) {
 	switch {
 	case Injected(pod):
 		m.followLaterWebhooks(pod)
+		m.repair(pod)
 		return m, nil
 	case len(in.Settings.Policies) == 0 || OptedOut(pod):
 		return m, nil
@@ -67,6 +68,7 @@ func (c Config) Mutate(pod *corev1.Pod, in Surroundings) (Mutation, error) {
 		}
 	}
 	appendAll(&m, "/spec/initContainers", len(pod.Spec.InitContainers), containers)
+	m.makeRoom(pod, containers)
 	appendAll(&m, "/spec/volumes", len(pod.Spec.Volumes), volumes(in.Settings))
 	// A token volume is invalid without it, and ServiceAccount admission may be off.
 	if pod.Spec.ServiceAccountName == "" {

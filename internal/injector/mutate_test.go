@@ -173,6 +173,10 @@ func TestProxyVariablesRespectTheAppsOwn(t *testing.T) {
 		{"{name: _JAVA_OPTIONS, value: -Xmx1g}", []string{"_JAVA_OPTIONS=-Xmx1g -Dhttp.proxyHost"}, nil},
 		{"{name: _JAVA_OPTIONS, valueFrom: {}}", nil, []string{"proxyHost"}},
 		{"{name: JAVA_OPTS, value: -Dhttp.proxyHost=corp}", nil, []string{"_JAVA_OPTIONS"}},
+		{"", []string{"\ngrpc_proxy=\n"}, nil},
+		{"{name: grpc_proxy, value: corp}", nil, []string{"grpc_proxy=\n"}},
+		{"{name: https_proxy, value: corp}", []string{"http_proxy=http"}, []string{"grpc_proxy", "NODE_USE_ENV_PROXY"}},
+		{"{name: HTTPS_PROXY, value: corp}", []string{"\ngrpc_proxy=\n"}, []string{"NODE_USE_ENV_PROXY"}},
 		{"{name: http_proxy, value: corp}", []string{"sets its own HTTP_PROXY"}, []string{"14301", "NO_PROXY="}},
 	} {
 		pod := injected(`{metadata: {}, spec: {containers: [{name: app, env: [`+c.env+`]}]}}`, surroundings("agent: {capture: Proxy}"))
@@ -211,10 +215,6 @@ func TestResources(t *testing.T) {
 			t.Errorf("%s %s: got %s and %v, want %s", c.spec, c.limitRange, got, record.Skipped, c.want)
 		}
 		contains(t, fmt.Sprint(record.Skipped), c.warning)
-	}
-	shared := injected(`{metadata: {}, spec: {resources: {limits: {memory: 64Mi}}, containers: [{name: app}]}}`, surroundings(""))
-	if r := agentOf(shared).Resources; len(r.Limits)+len(r.Requests) > 0 {
-		t.Errorf("%v might not fit within the pod's own resources", r)
 	}
 }
 

@@ -60,7 +60,11 @@ func isMirror(pod *corev1.Pod) bool {
 }
 
 func clashes(container corev1.Container) bool {
-	return container.Name == AgentContainer || container.Name == CaptureContainer || slices.ContainsFunc(container.Ports, isAgentPort)
+	return isOurs(container) || slices.ContainsFunc(container.Ports, isAgentPort)
+}
+
+func isOurs(container corev1.Container) bool {
+	return container.Name == AgentContainer || container.Name == CaptureContainer
 }
 
 func isAgentPort(port corev1.ContainerPort) bool {

@@ -15,12 +15,7 @@ import (
 	"github.com/breakwater-dev/breakwater/internal/render"
 )
 
-const (
-	proxyHost = "127.0.0.1"
-	// javaOptions is read by every JVM, as JAVA_TOOL_OPTIONS is. That one often
-	// comes from an image or envFrom, where it would be replaced unseen.
-	javaOptions = "_JAVA_OPTIONS"
-)
+const proxyHost = "127.0.0.1"
 
 var proxyAddress = net.JoinHostPort(proxyHost, strconv.Itoa(agentconfig.ProxyPort))
 
@@ -47,7 +42,7 @@ func noProxy() []string {
 
 // useProxy points a container's HTTP clients at the agent.
 func (m *Mutation) useProxy(container *corev1.Container, path string) {
-	if lastEnv(container, "HTTP_PROXY") >= 0 || lastEnv(container, "http_proxy") >= 0 {
+	if hasEnv(container, "HTTP_PROXY", "http_proxy") {
 		m.Warnings = append(m.Warnings, render.Warning{
 			Reason:  v1alpha1.ReasonCaptureBypassed,
 			Message: fmt.Sprintf("container %q sets its own HTTP_PROXY, so only its calls to a localPort reach the agent: remove the variable or use localPort", container.Name),
@@ -56,7 +51,9 @@ func (m *Mutation) useProxy(container *corev1.Container, path string) {
 	}
 	url := "http://" + proxyAddress
 	added := []corev1.EnvVar{{Name: "HTTP_PROXY", Value: url}, {Name: "http_proxy", Value: url}}
-	if lastEnv(container, "NODE_USE_ENV_PROXY") < 0 {
+	added = append(added, grpcProxy(container)...)
+	// This would also have Node obey an HTTPS proxy that it has ignored so far.
+	if !hasEnv(container, "NODE_USE_ENV_PROXY", "HTTPS_PROXY", "https_proxy") {
 		added = append(added, corev1.EnvVar{Name: "NODE_USE_ENV_PROXY", Value: "1"})
 	}
 
@@ -76,30 +73,18 @@ func (m *Mutation) useProxy(container *corev1.Container, path string) {
 	appendAll(m, path+"/env", len(container.Env), added)
 }
 
-func javaProxyOptions(container *corev1.Container) (value string, ok bool) {
-	written := slices.Concat(container.Command, container.Args)
-	for _, variable := range container.Env {
-		written = append(written, variable.Value)
+// grpcProxy keeps the clients that are built on gRPC's C core off the agent. They
+// fall back from grpc_proxy to https_proxy to http_proxy, and behind a proxy they
+// neither resolve names nor balance. An empty grpc_proxy means no proxy.
+func grpcProxy(container *corev1.Container) []corev1.EnvVar {
+	switch {
+	case hasEnv(container, "grpc_proxy", "https_proxy"):
+		return nil
+	case len(container.EnvFrom) > 0:
+		// That may set https_proxy. If not, this stays unexpanded, and gRPC logs and ignores it.
+		return []corev1.EnvVar{{Name: "grpc_proxy", Value: "$(https_proxy)"}}
 	}
-	if strings.Contains(strings.Join(written, " "), "-Dhttp.proxyHost") {
-		return "", false
-	}
-	direct := []string{"127.*", "169.254.*"}
-	for _, host := range noProxy() {
-		switch {
-		case strings.Contains(host, ":"):
-			direct = append(direct, "["+host+"]")
-		case !strings.Contains(host, "/"):
-			direct = append(direct, host)
-		}
-	}
-	value = fmt.Sprintf("-Dhttp.proxyHost=%s -Dhttp.proxyPort=%d -Dhttp.nonProxyHosts=%s", proxyHost, agentconfig.ProxyPort, strings.Join(direct, "|"))
-	own := lastEnv(container, javaOptions)
-	if own < 0 {
-		return value, true
-	}
-	// A reference to an optional source may stay unexpanded, and stop the JVM.
-	return extended(container.Env[own], " ", value), container.Env[own].ValueFrom == nil
+	return []corev1.EnvVar{{Name: "grpc_proxy"}}
 }
 
 // extended returns the variable's value, or a reference to it, followed by more.
@@ -124,6 +109,10 @@ func (m *Mutation) setEnv(container *corev1.Container, path string, added []core
 	}
 	set(m, fmt.Sprintf("%s/env/%d/value", path, own), variable.Value)
 	return added
+}
+
+func hasEnv(container *corev1.Container, names ...string) bool {
+	return slices.ContainsFunc(container.Env, func(variable corev1.EnvVar) bool { return slices.Contains(names, variable.Name) })
 }
 
 func lastEnv(container *corev1.Container, name string) int {

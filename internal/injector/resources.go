@@ -32,17 +32,9 @@ const (
 // allotment is the request and limit of one resource. A zero limit is none.
 type allotment struct{ request, limit int64 }
 
-// resourcesFor returns resources that the namespace will admit.
+// resourcesFor returns resources that fit the namespace's rules and the pod's own spec.resources.
 func resourcesFor(pod *corev1.Pod, in Surroundings) (corev1.ResourceRequirements, []render.Warning) {
 	written := in.Settings.Resources
-	// The containers' amounts must fit within the pod's own, which the agent shares.
-	if pod.Spec.Resources != nil {
-		if written == (v1alpha1.Resources{}) {
-			return corev1.ResourceRequirements{}, nil
-		}
-		return corev1.ResourceRequirements{}, []render.Warning{skipped("agent.resources are skipped, since the agent shares the pod's own spec.resources")}
-	}
-
 	ranges := containerRanges(in.LimitRanges)
 	cpu := allotment{request: defaultCPURequest, limit: demandedCPULimit(ranges, in.Quotas)}
 	memory := allotment{request: defaultMemoryRequest, limit: defaultMemoryLimit}
@@ -52,23 +44,35 @@ func resourcesFor(pod *corev1.Pod, in Surroundings) (corev1.ResourceRequirements
 
 	out := corev1.ResourceRequirements{Requests: corev1.ResourceList{}, Limits: corev1.ResourceList{}}
 	var warnings []render.Warning
-	settle := func(name corev1.ResourceName, a allotment, request, limit v1alpha1.Quantity, leastLimit int64, format resource.Format) {
+	settle := func(name corev1.ResourceName, a allotment, request, limit v1alpha1.Quantity, leastLimit int64) {
 		asked, err := parseAllotment(request, limit, leastLimit)
 		if err != nil {
 			warnings = append(warnings, skipped("agent.resources for %s are skipped: %v", name, err))
 		}
 		a = a.with(asked).within(name, ranges)
-		if asked.request != 0 && asked.request != a.request || asked.limit != 0 && asked.limit != a.limit {
-			warnings = append(warnings, skipped("agent.resources for %s were changed to fit the namespace's LimitRange", name))
+		bounds := "the namespace's LimitRange"
+		if own, named := podAllotmentOf(pod, name); named {
+			a = a.inside(own).within(name, ranges)
+			bounds = "the pod's own spec.resources and any LimitRange"
 		}
-		out.Requests[name] = *resource.NewMilliQuantity(a.request, format)
+		if asked.request != 0 && asked.request != a.request || asked.limit != 0 && asked.limit != a.limit {
+			warnings = append(warnings, skipped("agent.resources for %s were changed to fit %s", name, bounds))
+		}
+		out.Requests[name] = quantity(name, a.request)
 		if a.limit != 0 {
-			out.Limits[name] = *resource.NewMilliQuantity(a.limit, format)
+			out.Limits[name] = quantity(name, a.limit)
 		}
 	}
-	settle(corev1.ResourceCPU, cpu, written.Requests.CPU, written.Limits.CPU, leastCPULimit, resource.DecimalSI)
-	settle(corev1.ResourceMemory, memory, written.Requests.Memory, written.Limits.Memory, leastMemoryLimit, resource.BinarySI)
+	settle(corev1.ResourceCPU, cpu, written.Requests.CPU, written.Limits.CPU, leastCPULimit)
+	settle(corev1.ResourceMemory, memory, written.Requests.Memory, written.Limits.Memory, leastMemoryLimit)
 	return out, warnings
+}
+
+func quantity(name corev1.ResourceName, amount int64) resource.Quantity {
+	if name == corev1.ResourceMemory {
+		return *resource.NewMilliQuantity(amount, resource.BinarySI)
+	}
+	return *resource.NewMilliQuantity(amount, resource.DecimalSI)
 }
 
 func containerRanges(ranges []corev1.LimitRange) (items []corev1.LimitRangeItem) {

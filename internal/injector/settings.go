@@ -1,5 +1,5 @@
 // Package injector adds the agent to pods. The mutation is a pure function; the
-// webhook gathers its inputs and never refuses a pod.
+// webhook gathers its inputs, and refuses only a pod that requires the agent and lacks it.
 package injector
 
 import (

@@ -16,10 +16,7 @@ import (
 	"sigs.k8s.io/yaml"
 )
 
-const (
-	crd        = "CustomResourceDefinition/resiliencepolicies.breakwater.dev"
-	deployment = "Deployment/breakwater-operator"
-)
+const deployment = "Deployment/breakwater-operator"
 
 // objects holds YAML documents by "Kind/name".
 type objects map[string]string
@@ -66,6 +63,8 @@ func TestChartMovesWhollyToTheReleasesNamespace(t *testing.T) {
 	g.Expect(webhooks.Webhooks[0].NamespaceSelector.MatchExpressions).To(ContainElement(metav1.LabelSelectorRequirement{
 		Key: corev1.LabelMetadataName, Operator: metav1.LabelSelectorOpNotIn, Values: []string{"kube-system", "007", "istio-system"},
 	}))
+	// A pod there cannot get the agent, so one that requires it must still be refused.
+	g.Expect(got["ValidatingWebhookConfiguration/breakwater"]).To(And(ContainSubstring(`- "007"`), Not(ContainSubstring("istio-system"))))
 }
 
 func TestValuesReachTheDeployment(t *testing.T) {
@@ -100,15 +99,21 @@ func TestValuesReachTheDeployment(t *testing.T) {
 	)))
 }
 
-func TestCRDOutlivesTheReleaseOrIsLeftOut(t *testing.T) {
+func TestCRDsOutliveTheReleaseOrAreLeftOut(t *testing.T) {
 	g := NewWithT(t)
-	g.Expect(parse(g, template("platform", "{}"))[crd]).To(ContainSubstring("helm.sh/resource-policy: keep"))
-	g.Expect(parse(g, template("platform", "crd: {install: false}"))).To(And(HaveKey(deployment), Not(HaveKey(crd))))
+	with := parse(g, template("platform", "{}"))
+	without := parse(g, template("platform", "crd: {install: false}"))
+	for _, plural := range []string{"resiliencepolicies", "servicepolicies", "resiliencedefaults"} {
+		crd := "CustomResourceDefinition/" + plural + ".breakwater.dev"
+		g.Expect(with[crd]).To(ContainSubstring("helm.sh/resource-policy: keep"))
+		g.Expect(without).To(And(HaveKey(deployment), Not(HaveKey(crd))))
+	}
 }
 
 func TestMistakenValuesAreRefusedByName(t *testing.T) {
 	for values, field := range map[string]string{
 		"operator: {replica: 3}":              "replica",
+		"node: {enable: true}":                "enable",
 		"agent: {image: 'a b'}":               "image",
 		"agent: {imagePullPolicy: Sometimes}": "imagePullPolicy",
 	} {
