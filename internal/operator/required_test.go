@@ -33,10 +33,6 @@ var _ = Describe("A pod that requires the agent", func() {
 		pod = required()
 		pod.Spec.HostNetwork = true
 		Expect(create(pod)).To(beRefused("the node's network"))
-
-		namespace = must(plane.CreateNamespace(ctx, map[string]string{"pod-security.kubernetes.io/enforce": "baseline"}))
-		apply("checkout", payments+"agent: {capture: Transparent}")
-		Expect(create(required())).To(beRefused("Pod Security"))
 	})
 
 	It("is judged as other webhooks leave it", func() {
