@@ -21,7 +21,7 @@ func CacheRules() map[client.Object]cache.ByObject {
 		&corev1.LimitRange{}:         {},
 		&corev1.Pod{}:                {Transform: trimming(trimPod)},
 		&corev1.Service{}:            {Transform: trimming(trimService)},
-		&corev1.Namespace{}:          {Transform: trimming(func(n *corev1.Namespace) { *n = corev1.Namespace{ObjectMeta: identify(n)} })},
+		&corev1.Namespace{}:          {Transform: trimming(trimNamespace)},
 		&corev1.ResourceQuota{}:      {Transform: trimming(func(q *corev1.ResourceQuota) { *q = corev1.ResourceQuota{ObjectMeta: identify(q), Spec: q.Spec} })},
 		&v1alpha1.ResiliencePolicy{}: {Transform: trimming(trimPolicy)},
 	}
@@ -40,6 +40,14 @@ func identify(object client.Object) metav1.ObjectMeta {
 	return metav1.ObjectMeta{
 		Namespace: object.GetNamespace(), Name: object.GetName(), UID: object.GetUID(),
 		ResourceVersion: object.GetResourceVersion(), Labels: object.GetLabels(),
+	}
+}
+
+func trimNamespace(namespace *corev1.Namespace) {
+	uids, limited := namespace.Annotations[injector.UIDRangeAnnotation]
+	*namespace = corev1.Namespace{ObjectMeta: identify(namespace)}
+	if limited {
+		namespace.Annotations = map[string]string{injector.UIDRangeAnnotation: uids}
 	}
 }
 

@@ -51,6 +51,10 @@ func (r *Reconciler) observePods(ctx context.Context, seen *observation) ([]podV
 	if err := r.Client.List(ctx, &neighbours, client.InNamespace(policy.Namespace), client.UnsafeDisableDeepCopy); err != nil {
 		return nil, fmt.Errorf("list policies: %w", err)
 	}
+	defaults, err := injector.DefaultsIn(ctx, r.Client, namespace)
+	if err != nil {
+		return nil, err
+	}
 	var views []podView
 	for i := range pods.Items {
 		pod := &pods.Items[i]
@@ -62,7 +66,7 @@ func (r *Reconciler) observePods(ctx context.Context, seen *observation) ([]podV
 		}
 		// An agent that was not injected is somebody's own arrangement.
 		if injector.Injected(pod) || view.agent == nil {
-			view.warnings = r.podWarnings(pod, namespace, policy, injector.SettingsFor(neighbours.Items, pod.Labels))
+			view.warnings = r.podWarnings(pod, namespace, policy, injector.SettingsFor(neighbours.Items, pod.Labels).WithDefaults(defaults))
 		}
 		views = append(views, view)
 	}

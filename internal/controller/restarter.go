@@ -26,6 +26,7 @@ import (
 
 	"github.com/breakwater-dev/breakwater/api/v1alpha1"
 	"github.com/breakwater-dev/breakwater/internal/injector"
+	"github.com/breakwater-dev/breakwater/internal/render"
 )
 
 // RestartAnnotation on a Deployment's pod template identifies the need that
@@ -65,9 +66,22 @@ func (r *Restarter) SetupWithManager(mgr ctrl.Manager) error {
 	})
 	return ctrl.NewControllerManagedBy(mgr).Named("restarter").
 		Watches(&v1alpha1.ResiliencePolicy{}, enqueue, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
+		Watches(&v1alpha1.ResilienceDefaults{}, handler.EnqueueRequestsFromMapFunc(r.allNamespaces), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		Watches(&corev1.Namespace{}, enqueue, builder.WithPredicates(predicate.LabelChangedPredicate{})).
 		Watches(&corev1.Pod{}, enqueue, builder.WithPredicates(podChanged)).
 		Complete(r)
+}
+
+func (r *Restarter) allNamespaces(ctx context.Context, _ client.Object) []ctrl.Request {
+	var namespaces corev1.NamespaceList
+	if err := r.Client.List(ctx, &namespaces, client.UnsafeDisableDeepCopy); err != nil {
+		ctrl.LoggerFrom(ctx).Error(err, "cannot list the namespaces that a change of defaults concerns")
+	}
+	requests := make([]ctrl.Request, len(namespaces.Items))
+	for i := range namespaces.Items {
+		requests[i].Name = namespaces.Items[i].Name
+	}
+	return requests
 }
 
 // Reconcile starts at most one rollout in the namespace that the request names.
@@ -107,12 +121,22 @@ func (r *Restarter) needs(ctx context.Context, name string) ([]need, error) {
 	if err := r.Client.List(ctx, &policies, client.InNamespace(name), client.UnsafeDisableDeepCopy); err != nil {
 		return nil, fmt.Errorf("list policies: %w", err)
 	}
-	if !slices.ContainsFunc(policies.Items, func(p v1alpha1.ResiliencePolicy) bool { return ptr.Deref(p.Spec.Agent.RestartWorkloads, false) }) {
+	if len(policies.Items) == 0 {
 		return nil, nil
 	}
 	namespace, err := namespaceOf(ctx, r.Client, name)
 	if err != nil {
 		return nil, fmt.Errorf("read the namespace: %w", err)
+	}
+	defaults, err := injector.DefaultsIn(ctx, r.Client, namespace)
+	if err != nil {
+		return nil, err
+	}
+	asks := func(p v1alpha1.ResiliencePolicy) bool {
+		return *render.AgentSettings([]*v1alpha1.ResiliencePolicy{&p}, defaults).RestartWorkloads
+	}
+	if !slices.ContainsFunc(policies.Items, asks) {
+		return nil, nil
 	}
 	var pods corev1.PodList
 	if err := r.Client.List(ctx, &pods, client.InNamespace(name), client.UnsafeDisableDeepCopy); err != nil {
@@ -124,8 +148,8 @@ func (r *Restarter) needs(ctx context.Context, name string) ([]need, error) {
 		if !running(pod) || injector.OptedOut(pod) || replicaSetOf(pod) == "" {
 			continue
 		}
-		settings := injector.SettingsFor(policies.Items, pod.Labels)
-		if settings.RestartWorkloads && settings.Lacks(pod) != "" && r.Injector.Obstacle(pod, namespace, settings.Capture) == nil {
+		settings := injector.SettingsFor(policies.Items, pod.Labels).WithDefaults(defaults)
+		if len(settings.Policies) > 0 && settings.RestartWorkloads && settings.Lacks(pod) != "" && r.Injector.Obstacle(pod, namespace, settings.Capture) == nil {
 			needs = append(needs, need{pod: pod, settings: settings})
 		}
 	}
@@ -142,10 +166,10 @@ func (r *Restarter) restart(ctx context.Context, deployment *appsv1.Deployment, 
 	return nil
 }
 
-// record tells the policy that asked for the restart.
+// record tells the policy that asked for the restart, or the pod's first if ResilienceDefaults did.
 func (r *Restarter) record(n need, deployment *appsv1.Deployment, kind, reason, format string, args ...any) {
 	asker := slices.IndexFunc(n.settings.Policies, func(p *v1alpha1.ResiliencePolicy) bool { return p.Spec.Agent.RestartWorkloads != nil })
-	r.Events.Eventf(n.settings.Policies[asker], deployment, kind, reason, "Restart", format, args...)
+	r.Events.Eventf(n.settings.Policies[max(asker, 0)], deployment, kind, reason, "Restart", format, args...)
 }
 
 func replicaSetOf(pod *corev1.Pod) string {

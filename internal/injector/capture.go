@@ -1,7 +1,6 @@
 package injector
 
 import (
-	"math"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -44,30 +43,6 @@ func modeFor(capture v1alpha1.Capture, namespace *corev1.Namespace) captureMode 
 		return modeInitContainer
 	}
 	return modeUnknown
-}
-
-// meshSidecars are the containers whose traffic has already been through the
-// agent, and would loop if it were captured again.
-var meshSidecars = []string{"istio-proxy", "linkerd-proxy", "kuma-sidecar", "consul-dataplane"}
-
-// meshUIDs leaves out a UID that is inherited from the pod, which is the app's too.
-func meshUIDs(pod *corev1.Pod) (uids []uint32) {
-	for _, container := range allContainers(pod) {
-		uid, ok := ownUID(container)
-		if ok && slices.Contains(meshSidecars, container.Name) {
-			uids = append(uids, uid)
-		}
-	}
-	return uids
-}
-
-// ownUID returns the UID that the container itself declares, if it is a valid one.
-func ownUID(container corev1.Container) (uint32, bool) {
-	security := container.SecurityContext
-	if security == nil || security.RunAsUser == nil || *security.RunAsUser < 0 || *security.RunAsUser > math.MaxInt32 {
-		return 0, false
-	}
-	return uint32(*security.RunAsUser), true
 }
 
 // CaptureUIDs are all that the node installer takes from a pod's spec.

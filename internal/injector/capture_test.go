@@ -90,3 +90,23 @@ func TestDefaultsSupplyWhatNoPolicyWrites(t *testing.T) {
 		t.Errorf("got %+v", s)
 	}
 }
+
+func TestTheAgentsUIDIsInTheRangeThatOpenShiftAdmits(t *testing.T) {
+	for uids, want := range map[string]uint32{
+		"1000680000/10000":      1000680001,
+		"1000680000-1000689999": 1000680001,
+		"999/10":                1001, // the app has 1000
+		"":                      61500,
+		"-5/10":                 61500,
+		"99999999999/10":        61500,
+	} {
+		in := inNamespace(restrictedLevel, "")
+		in.Namespace.Annotations = map[string]string{UIDRangeAnnotation: uids}
+		first := injected("spec: {securityContext: {runAsUser: 1000}, containers: [{name: app}]}", in)
+		for _, pod := range []*corev1.Pod{first, injected(string(must(json.Marshal(first))), in)} {
+			if got, _ := ForNodeInstaller(pod); got.Agent != want {
+				t.Errorf("%q: got %d, want %d", uids, got.Agent, want)
+			}
+		}
+	}
+}

@@ -111,7 +111,7 @@ func (c Config) agent(pod *corev1.Pod, in Surroundings, mode captureMode, resour
 		agent.SecurityContext.RunAsUser = new(agentUID(pod))
 	case modeNodeInstaller:
 		agent.Args = append(agent.Args, "--capture")
-		agent.SecurityContext.RunAsUser = new(agentUID(pod))
+		agent.SecurityContext.RunAsUser = new(restrictedAgentUID(pod, in.Namespace))
 		agent.Env = append(agent.Env, nodeInstallerVariable)
 		agent.StartupProbe.TimeoutSeconds = 10 // it also waits for the rules
 	case modeProxy:
@@ -122,29 +122,6 @@ func (c Config) agent(pod *corev1.Pod, in Surroundings, mode captureMode, resour
 		}
 	}
 	return agent
-}
-
-func podUID(pod *corev1.Pod) *int64 {
-	return cmp.Or(pod.Spec.SecurityContext, &corev1.PodSecurityContext{}).RunAsUser
-}
-
-// agentUID returns one that no other container has: capture knows the agent's
-// own connections by it.
-func agentUID(pod *corev1.Pod) int64 {
-	taken := map[int64]bool{}
-	if uid := podUID(pod); uid != nil {
-		taken[*uid] = true
-	}
-	for _, container := range allContainers(pod) {
-		if security := container.SecurityContext; container.Name != AgentContainer && security != nil && security.RunAsUser != nil {
-			taken[*security.RunAsUser] = true
-		}
-	}
-	uid := int64(agentconfig.DefaultUID)
-	for taken[uid] {
-		uid++
-	}
-	return uid
 }
 
 func declaredPorts(pod *corev1.Pod) string {

@@ -45,7 +45,7 @@ func (c Config) Mutate(pod *corev1.Pod, in Surroundings) (Mutation, error) {
 	var m Mutation
 	switch {
 	case Injected(pod):
-		m.followLaterWebhooks(pod)
+		m.followLaterWebhooks(pod, in.Namespace)
 		m.repair(pod)
 		return m, nil
 	case len(in.Settings.Policies) == 0 || OptedOut(pod):
@@ -97,18 +97,25 @@ func (c Config) Mutate(pod *corev1.Pod, in Surroundings) (Mutation, error) {
 // followLaterWebhooks serves a second call for the same pod. Another webhook
 // may have added a mesh's sidecar, whose traffic must not be captured, and may
 // have edited the agent's containers, whose other fields therefore stay.
-func (m *Mutation) followLaterWebhooks(pod *corev1.Pod) {
+func (m *Mutation) followLaterWebhooks(pod *corev1.Pod, namespace *corev1.Namespace) {
+	record, ours := RecordOf(pod)
 	capture := indexOf(pod.Spec.InitContainers, CaptureContainer)
-	if record, ours := RecordOf(pod); !ours || capture < 0 && !record.NodeInstaller {
-		return
+	switch {
+	case ours && record.NodeInstaller:
+		// The node installer reads the sidecars' UIDs from the finished pod.
+		m.setAgentUID(pod, restrictedAgentUID(pod, namespace))
+	case ours && capture >= 0:
+		if args := captureArgs(pod); !slices.Equal(args, pod.Spec.InitContainers[capture].Args) {
+			set(m, fmt.Sprintf("/spec/initContainers/%d/args", capture), args)
+		}
+		m.setAgentUID(pod, agentUID(pod))
 	}
-	// The node installer reads the UIDs from the finished pod.
-	if args := captureArgs(pod); capture >= 0 && !slices.Equal(args, pod.Spec.InitContainers[capture].Args) {
-		set(m, fmt.Sprintf("/spec/initContainers/%d/args", capture), args)
-	}
+}
+
+func (m *Mutation) setAgentUID(pod *corev1.Pod, uid int64) {
 	agent := indexOf(pod.Spec.InitContainers, AgentContainer)
-	if security := pod.Spec.InitContainers[agent].SecurityContext; security != nil && security.RunAsUser != nil && *security.RunAsUser != agentUID(pod) {
-		set(m, fmt.Sprintf("/spec/initContainers/%d/securityContext/runAsUser", agent), agentUID(pod))
+	if current, declared := ownUID(pod.Spec.InitContainers[agent]); declared && int64(current) != uid {
+		set(m, fmt.Sprintf("/spec/initContainers/%d/securityContext/runAsUser", agent), uid)
 	}
 }
 

@@ -22,7 +22,7 @@ const timeout = 3 * time.Second
 // Webhook gives new pods the agent.
 type Webhook struct {
 	Config Config
-	// Cache holds policies, Namespaces, LimitRanges and ResourceQuotas.
+	// Cache holds policies, ResilienceDefaults, Namespaces, LimitRanges and ResourceQuotas.
 	Cache client.Reader
 	// OperatorCA returns the operator's present roots, in PEM.
 	OperatorCA func() string
@@ -88,6 +88,11 @@ func (w *Webhook) surroundings(ctx context.Context, namespace string, pod *corev
 			return Surroundings{}, fmt.Errorf("read the namespace's limits: %w", err)
 		}
 		in.LimitRanges, in.Quotas = ranges.Items, quotas.Items
+		defaults, err := DefaultsIn(ctx, w.Cache, in.Namespace)
+		if err != nil {
+			return Surroundings{}, err
+		}
+		in.Settings = in.Settings.WithDefaults(defaults)
 	}
 	return in, nil
 }

@@ -5,6 +5,7 @@ import (
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
@@ -79,6 +80,14 @@ var _ = Describe("Injection", func() {
 		two := get("two", &corev1.Pod{})
 		Expect(two.Spec.InitContainers).To(ConsistOf(And(HaveField("Name", injector.AgentContainer), HaveField("SecurityContext.RunAsUser", BeNil()))))
 		Expect(two.Spec.Containers[0].Env).To(ContainElement(corev1.EnvVar{Name: "HTTP_PROXY", Value: "http://127.0.0.1:14301"}))
+	})
+
+	It("keeps the agent in the namespace's range of UIDs, where OpenShift would refuse any other", func() {
+		namespace = must(plane.CreateNamespace(ctx, map[string]string{"pod-security.kubernetes.io/enforce": "baseline"}))
+		mergePatch(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}}, `metadata: {annotations: {%s: 1000680000/10000}}`, injector.UIDRangeAnnotation)
+		apply("checkout", payments)
+		Eventually(func() []corev1.Container { return dryRun(checkoutPod("one")).Spec.InitContainers }).Should(
+			ConsistOf(HaveField("SecurityContext.RunAsUser", HaveValue(BeEquivalentTo(1000680001)))))
 	})
 
 	admitted := func() {
