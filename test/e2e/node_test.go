@@ -78,16 +78,23 @@ spec: {selector: {}, allServices: {}}`)
 		}
 	})
 
-	It("carries psql's first connection to PostgreSQL, a Service made after the policy", Label("postgres"), func() {
-		s.expose("db", "db", func(spec *corev1.ServiceSpec) { spec.Ports = []corev1.ServicePort{{Port: 5432}} })
-		s.create(s.podOf("db", restricted, optOut, postgres))
+	It("guards psql's first connection to PostgreSQL, a Service made after the policy", Label("postgres"), func() {
+		s.apply(`apiVersion: breakwater.dev/v1alpha1
+kind: ServicePolicy
+metadata: {name: db}
+spec: {bulkhead: {maxConcurrent: 1}}`)
+		s.expose("db", "db", func(spec *corev1.ServiceSpec) { spec.Ports = []corev1.ServicePort{{Name: "postgres", Port: 5432}} })
+		db := s.podOf("db", restricted, postgres)
+		s.create(db)
+		Eventually(pod{db}.now).Should(beReady())
 		Eventually(func() remote.Connection { return ask(server, remote.Dial{Address: "db:5432"}) }).Should(BeZero())
 
-		const printSockets = `\! for table in tcp tcp6; do while read -r line; do echo "$line"; done </proc/net/$table; done`
-		psql := s.launch(postgresImage, "/bin/psql", "--host=db", "--command=select 6 * 7 as answer", "--command="+printSockets)
+		// The second connection is turned away only if the first holds the bulkhead's one place.
+		psql := s.launch(postgresImage, "/bin/psql", "--host=db",
+			`--command=\! /bin/psql --host=db --command="select 1" || echo "the second was turned away"`,
+			"--command=select 6 * 7 as answer")
 		psql.awaitEnd(corev1.PodSucceeded)
-		// The connection to port 5432 (0x1538) that the server sees belongs to the agent's UID.
-		Expect(psql.log("app")).To(And(MatchRegexp(`answer\s+-+\s+42`), MatchRegexp(`:1538 01 \S+ \S+ \S+ +61500 `)))
+		Expect(psql.log("app")).To(And(ContainSubstring("the second was turned away"), MatchRegexp(`answer\s+-+\s+42`)))
 	})
 
 	It("leaves alone other pods, and the node's network even for a copy of an injected pod", func() {

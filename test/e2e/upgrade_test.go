@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"crypto/rand"
+	"net/http"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -28,14 +29,20 @@ var _ = It("upgrades an install of the released version with no failed call, and
 	strict := newLabelledSandbox(restrictedNamespace)
 	strict.dependency("pay", restricted)
 	proxied := strict.caller(`agent: {capture: Proxy}, `+payments, restricted)
-	old := []pod{shop, proxied}
+	enforcing := []pod{shop, proxied}
+	// The released operator adds no agent for Transparent capture in a restricted namespace.
+	strict.apply(policyFor("plain", payments))
+	strict.awaitCondition("plain", v1alpha1.ConditionReady, v1alpha1.ReasonDelivered)
+	plain := strict.start("plain", restricted)
+	Expect(plain.Pod).NotTo(haveAgent())
+	old := []pod{shop, proxied, plain}
 	for _, p := range old {
 		p.startLoad("http://pay")
 	}
 
 	kubectl("apply", "-k", defaultManifests)
 	Eventually(func() string {
-		for _, p := range old {
+		for _, p := range enforcing {
 			Expect(p.flaky("http://pay")).To(beRetried())
 		}
 		return inOperatorNamespace("get", "pods", "-o", "jsonpath={..spec.containers[*].image}")
@@ -54,6 +61,10 @@ var _ = It("upgrades an install of the released version with no failed call, and
 	fresh := s.start("shop")
 	Expect(fresh.Pod).To(haveAgentImage("breakwater-agent:dev"))
 	Expect(fresh.flaky("http://pay")).To(beRetried())
+
+	By("starting a restricted pod, which works with no node installer")
+	strict.awaitCondition("plain", v1alpha1.ConditionEnforced, v1alpha1.ReasonPodsNeedRestart)
+	Expect(strict.start("plain", restricted).get("http://pay")).To(haveStatus(http.StatusOK))
 
 	for _, p := range old {
 		p.expectNoFailedCall()
