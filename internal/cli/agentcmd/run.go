@@ -44,6 +44,7 @@ func runCommand() *cobra.Command {
 		}
 		options.AdminListen, options.StateDir = *admin, from.StateDir
 		options.Audit = from.StateDir == agentconfig.StateDir // which only the injector mounts
+		options.Installer = installer()
 		limitThreads()
 
 		ctx, stop := signal.NotifyContext(cmd.Context(), syscall.SIGTERM, os.Interrupt)
