@@ -148,7 +148,7 @@ func (a *Agent) Run(ctx context.Context) {
 
 	if a.capturer != nil {
 		a.capturer.Serve(ctx, func(conn *net.TCPConn, to netip.AddrPort) {
-			defer a.auditDiverted(to)()
+			defer a.auditDiverted(conn, to)()
 			a.serve(conn, a.router.Captured(to, a.capturer.Resolved(to)))
 		})
 	}

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"net"
 	"net/netip"
 	"slices"
 
@@ -28,11 +29,12 @@ func (a *Agent) auditPolicies(policies []agentconfig.Merged) {
 }
 
 // auditDiverted tells the audit of a captured connection, until closed is called.
-func (a *Agent) auditDiverted(to netip.AddrPort) (closed func()) {
+func (a *Agent) auditDiverted(conn *net.TCPConn, to netip.AddrPort) (closed func()) {
 	if a.auditor == nil {
 		return func() {}
 	}
-	return a.auditor.Diverted(to)
+	from, _ := conn.RemoteAddr().(*net.TCPAddr) // nil gives the zero AddrPort
+	return a.auditor.Diverted(from.AddrPort(), to)
 }
 
 // addAudit adds the findings to a state. A dependency whose calls go around the agent is not enforced,

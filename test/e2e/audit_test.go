@@ -40,7 +40,8 @@ spec:
 	s.awaitCondition("shop", v1alpha1.ConditionEnforced, v1alpha1.ReasonCallsGoAround)
 	s.awaitStatus("shop", HaveField("Unprotected", BeEmpty()))
 	out, err := run("", "kubectl", "breakwater", "close", "shop", "ledger", "--wait", "-n", s.name)
-	Expect(fmt.Sprint(out, err)).To(And(ContainSubstring("calls to ledger go around"), Not(ContainSubstring("In effect"))))
+	Expect(err).To(HaveOccurred())
+	Expect(out).To(And(ContainSubstring("calls to ledger go around"), Not(ContainSubstring("In effect"))))
 	s.plugin("reset", "shop", "ledger")
 
 	By("reconnecting")

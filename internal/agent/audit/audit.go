@@ -93,7 +93,9 @@ func (a *Auditor) Dialled(local, remote netip.AddrPort, relayed bool) {
 }
 
 // Diverted records a connection that capture has brought to the agent, until closed is called.
-func (a *Auditor) Diverted(to netip.AddrPort) (closed func()) { return a.carried.addDiversion(to) }
+func (a *Auditor) Diverted(from, to netip.AddrPort) (closed func()) {
+	return a.carried.addDiversion(flowOf(from, to))
+}
 
 // Report returns the findings, which the caller must not change.
 func (a *Auditor) Report() *agentconfig.Audit { return a.report.Load() }

@@ -24,10 +24,11 @@ const (
 )
 
 var (
-	podAddress = netip.MustParseAddr("10.244.0.2")
-	payService = agentconfig.Target{Host: "pay.shop", Port: 80, Addresses: []netip.Addr{netip.MustParseAddr("10.96.0.5")}}
-	payName    = agentconfig.Target{Host: "pay.test", Port: 80, Resolve: agentconfig.ResolveOwn}
-	anyName    = agentconfig.Target{Host: "*.test", Port: 80, Resolve: agentconfig.ResolveShared}
+	podAddress   = netip.MustParseAddr("10.244.0.2")
+	changedByNAT = netip.AddrPortFrom(podAddress, 1024)
+	payService   = agentconfig.Target{Host: "pay.shop", Port: 80, Addresses: []netip.Addr{netip.MustParseAddr("10.96.0.5")}}
+	payName      = agentconfig.Target{Host: "pay.test", Port: 80, Resolve: agentconfig.ResolveOwn}
+	anyName      = agentconfig.Target{Host: "*.test", Port: 80, Resolve: agentconfig.ResolveShared}
 )
 
 // pod runs an Auditor over a table that the test writes.
@@ -214,7 +215,7 @@ func TestConnectionKeepsItsNameAfterDNSHasMovedOn(t *testing.T) {
 			p.name(payName)
 			row := p.connect(pay)
 			if capture != "" {
-				defer p.Diverted(row.remote)()
+				defer p.Diverted(row.local, row.remote)()
 			}
 			p.expect(15*time.Second, want)
 			p.resolveTo()
@@ -241,7 +242,7 @@ func TestDivertedConnectionsAreNeverTakenForDirectOnes(t *testing.T) {
 			p.name(payService)
 			for range 300 {
 				time.Sleep(time.Millisecond)
-				closed := p.Diverted(p.connect(pay).remote)
+				closed := p.Diverted(changedByNAT, p.connect(pay).remote)
 				p.expect(300*time.Millisecond, "")
 				p.closeAll()
 				closed()
@@ -254,6 +255,15 @@ func TestDivertedConnectionsAreNeverTakenForDirectOnes(t *testing.T) {
 			p.add(socket{local: netip.AddrPortFrom(netip.MustParseAddr("127.0.0.1"), agentconfig.CapturePort), remote: p.connect(pay).local, state: finWait1})
 			p.expect(time.Minute, "")
 		})
+	})
+}
+
+func TestHalfClosedDiversionHidesNoDirectConnection(t *testing.T) {
+	inPod(t, agentconfig.CaptureActive, func(p *pod) {
+		p.name(payService)
+		row := p.add(socket{local: netip.AddrPortFrom(podAddress, 40002), remote: p.connect(pay).remote, state: finWait2, uid: appUID, inode: 2})
+		defer p.Diverted(row.local, row.remote)()
+		p.expect(15*time.Second, "pay:OpenedEarlier")
 	})
 }
 

@@ -44,10 +44,10 @@ type dial struct {
 	current bool
 }
 
-// diversion is an open connection that capture brought to the agent. It has no source port,
-// because NAT changes that when two connections would share one.
+// diversion is an open connection that capture brought to the agent. Its source port is the
+// app's, unless NAT had to change it because two connections would have shared one.
 type diversion struct {
-	to    netip.AddrPort
+	flow
 	since time.Time
 }
 
@@ -112,8 +112,8 @@ func (c *carried) sweep() (relayed map[netip.AddrPort]bool, overflowed time.Time
 	return relayed, c.overflowed
 }
 
-func (c *carried) addDiversion(to netip.AddrPort) (remove func()) {
-	d := &diversion{to: to, since: time.Now()}
+func (c *carried) addDiversion(f flow) (remove func()) {
+	d := &diversion{flow: f, since: time.Now()}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.diversions[d] = struct{}{}
@@ -124,13 +124,13 @@ func (c *carried) addDiversion(to netip.AddrPort) (remove func()) {
 	}
 }
 
-// countDiversions counts the open ones by destination. Those from before lastScan are lasting.
-func (c *carried) countDiversions(lastScan time.Time) map[netip.AddrPort]count {
+// openDiversions returns when each open one began.
+func (c *carried) openDiversions() map[flow]time.Time {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	counts := map[netip.AddrPort]count{}
+	open := make(map[flow]time.Time, len(c.diversions))
 	for d := range c.diversions {
-		counts[d.to] = counts[d.to].plusOne(d.since.Before(lastScan))
+		open[d.flow] = d.since
 	}
-	return counts
+	return open
 }

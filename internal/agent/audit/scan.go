@@ -33,6 +33,7 @@ func (c count) plusOne(lasting bool) count {
 // use is what one scan saw of the app's connections to one destination.
 type use struct {
 	// open counts the app's sockets, and diverted those of them that end at the agent.
+	// Both leave out a diverted connection whose two ends could be paired.
 	open, diverted count
 	// closed says that one has closed since the last scan.
 	closed bool
@@ -68,8 +69,12 @@ type candidate struct {
 // scan returns the app's use of each destination.
 func (s *scanner) scan() (map[netip.AddrPort]use, error) {
 	began := time.Now()
-	diverted := s.carried.countDiversions(s.ended)
-	candidates, err := s.candidates()
+	diversions := s.carried.openDiversions()
+	uses := map[netip.AddrPort]use{}
+	for f := range diversions {
+		uses[f.destination()] = use{}
+	}
+	candidates, err := s.candidates(diversions)
 	if err == nil {
 		candidates, err = s.withoutOwn(candidates)
 	}
@@ -78,11 +83,15 @@ func (s *scanner) scan() (map[netip.AddrPort]use, error) {
 		return nil, err
 	}
 
-	uses := map[netip.AddrPort]use{}
 	for to := range relayed {
 		if !s.exempt(to) {
 			uses[to] = use{relayed: true}
 		}
+	}
+	for f, since := range diversions {
+		u := uses[f.destination()]
+		u.diverted = u.diverted.plusOne(since.Before(s.ended))
+		uses[f.destination()] = u
 	}
 	open := make(map[uint64]bool, len(s.open))
 	trustClosed := began.Sub(overflowed) > timeWaitLength
@@ -98,7 +107,6 @@ func (s *scanner) scan() (map[netip.AddrPort]use, error) {
 			u.open = u.open.plusOne(s.open[c.cookie])
 			open[c.cookie] = true
 		}
-		u.diverted = diverted[to]
 		uses[to] = u
 	}
 	s.open = open
@@ -108,7 +116,8 @@ func (s *scanner) scan() (map[netip.AddrPort]use, error) {
 }
 
 // candidates leaves out inbound connections, a mesh's, and those that the agent is known to have made.
-func (s *scanner) candidates() ([]candidate, error) {
+// It also leaves out a socket that pairs with one of diversions, and deletes that from the map.
+func (s *scanner) candidates(diversions map[flow]time.Time) ([]candidate, error) {
 	candidates := make([]candidate, 0, len(s.open))
 	served := map[uint16]bool{}
 	// unheld are the source ports of diverted connections that the agent has yet to accept, or has closed.
@@ -126,8 +135,11 @@ func (s *scanner) candidates() ([]candidate, error) {
 			return
 		}
 		c := candidate{flow: flowOf(row.local, row.remote), closed: row.state == timeWait, uid: row.uid, inode: row.inode, cookie: row.cookie}
+		_, diverted := diversions[c.flow]
 		switch {
 		case row.local.Addr().IsLoopback() || row.local.Addr() == row.remote.Addr() || s.exempt(row.remote):
+		case diverted && !c.closed && row.uid != s.uid:
+			delete(diversions, c.flow)
 		case (row.state != established || row.uid == s.uid) && s.carried.claims(c.flow):
 			// Every state is read so that the agent's dial is remembered until it has left the table.
 		case row.state == established, c.closed && row.closedFor <= lastScan && !s.carried.abandoned(c.flow):
@@ -150,7 +162,7 @@ func (s *scanner) candidates() ([]candidate, error) {
 	return slices.DeleteFunc(candidates, func(c candidate) bool {
 		// A closed socket has no owner, so it could be the mesh's.
 		ofMesh := slices.Contains(meshUIDs, c.uid) || c.closed && len(meshUIDs) > 0
-		return ofMesh || served[c.source] || unheld[c.source]
+		return ofMesh || served[c.source] || unheld[c.source] && !s.open[c.cookie]
 	}), err
 }
 
