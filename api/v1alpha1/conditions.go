@@ -11,6 +11,9 @@ const (
 	ConditionStalled = "Stalled"
 	// ConditionEnforced says that every selected running pod enforces all of the policy.
 	ConditionEnforced = "Enforced"
+	// ConditionApplied says that a ServicePolicy has callers, and that they are given its rules
+	// as written. Whether their pods enforce them is in their own Enforced.
+	ConditionApplied = "Applied"
 	// ConditionDegraded says that some breaker is not closed.
 	ConditionDegraded = "Degraded"
 )
@@ -18,6 +21,7 @@ const (
 // Reasons for Ready, Reconciling and Stalled.
 const (
 	ReasonDelivered         = "Delivered"
+	ReasonValid             = "Valid"
 	ReasonRollingOut        = "RollingOut"
 	ReasonDeliveryFailed    = "DeliveryFailed"
 	ReasonInvalidPolicy     = "InvalidPolicy"
@@ -49,6 +53,12 @@ const (
 	ReasonTooManyServices   = "TooManyServices"
 	ReasonCallsGoAround     = "CallsGoAround"
 	ReasonResourcesSkipped  = "ResourcesSkipped"
+)
+
+// Reasons for Applied, besides those that it shares with Enforced.
+const (
+	ReasonApplied   = "Applied"
+	ReasonNoCallers = "NoCallers"
 )
 
 // Reasons for Degraded, and for the Events of a breaker's transitions.

@@ -58,7 +58,7 @@ type ResilienceDefaultsStatus struct {
 	// +optional
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 
-	// Ready, and while they are true, Reconciling and Stalled.
+	// Ready, and while it is true, Stalled.
 	// +optional
 	// +listType=map
 	// +listMapKey=type

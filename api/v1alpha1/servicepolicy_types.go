@@ -10,6 +10,7 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // +kubebuilder:subresource:status
 // +kubebuilder:resource:shortName=sp
 // +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name="Applied",type=string,JSONPath=`.status.conditions[?(@.type=="Applied")].reason`
 // +kubebuilder:printcolumn:name="Callers",type=integer,JSONPath=`.status.callers`
 // +kubebuilder:printcolumn:name="Open",type=integer,JSONPath=`.status.pods.open`
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
@@ -94,7 +95,7 @@ type ServicePolicyStatus struct {
 	// +optional
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 
-	// Ready and Degraded, and while they are true, Reconciling and Stalled.
+	// Ready, Applied and Degraded, and while it is true, Stalled.
 	// +optional
 	// +listType=map
 	// +listMapKey=type

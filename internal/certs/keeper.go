@@ -72,7 +72,8 @@ func (k *Keeper) Sync(ctx context.Context) error {
 		if err := k.syncWebhooks(ctx, &admissionv1.MutatingWebhookConfiguration{}, data[BundleKey]); err != nil {
 			return fmt.Errorf("set the caBundle of MutatingWebhookConfiguration %s: %w", k.Webhook, err)
 		}
-		if err := k.syncWebhooks(ctx, &admissionv1.ValidatingWebhookConfiguration{}, data[BundleKey]); err != nil {
+		// An upgrade may bring the image first, and this configuration and the right to it later.
+		if err := k.syncWebhooks(ctx, &admissionv1.ValidatingWebhookConfiguration{}, data[BundleKey]); err != nil && !apierrors.IsForbidden(err) {
 			return fmt.Errorf("set the caBundle of ValidatingWebhookConfiguration %s: %w", k.Webhook, err)
 		}
 		next := &material{bundle: string(data[BundleKey])}

@@ -118,19 +118,9 @@ func (o *observation) discovered() []string {
 
 func addPod(dep *v1alpha1.DependencyStatus, pod string, reported agentconfig.DependencyState) {
 	state := v1alpha1.BreakerState(reported.Breaker)
-	switch state {
-	case v1alpha1.BreakerClosed:
-		dep.Pods.Closed++
-	case v1alpha1.BreakerHalfOpen:
-		dep.Pods.HalfOpen++
-	case v1alpha1.BreakerOpen:
-		dep.Pods.Open++
-		if len(dep.OpenPods) < maxOpenPods {
-			dep.OpenPods = append(dep.OpenPods, pod)
-		}
-	}
-	if reported.ByFleet && state == v1alpha1.BreakerOpen {
-		dep.Pods.OpenedByFleet++
+	countBreaker(&dep.Pods, podBreaker{state: state, byFleet: reported.ByFleet})
+	if state == v1alpha1.BreakerOpen && len(dep.OpenPods) < maxOpenPods {
+		dep.OpenPods = append(dep.OpenPods, pod)
 	}
 	// What a pod saw for itself says more than that the fleet opened it.
 	firstHand := state == v1alpha1.BreakerOpen && !reported.ByFleet && dep.Pods.Open-dep.Pods.OpenedByFleet == 1
@@ -145,6 +135,22 @@ func addPod(dep *v1alpha1.DependencyStatus, pod string, reported agentconfig.Dep
 		addPart(dep, part)
 	}
 }
+
+func countBreaker(pods *v1alpha1.BreakerCounts, breaker podBreaker) {
+	switch breaker.state {
+	case v1alpha1.BreakerClosed:
+		pods.Closed++
+	case v1alpha1.BreakerHalfOpen:
+		pods.HalfOpen++
+	case v1alpha1.BreakerOpen:
+		pods.Open++
+		if breaker.byFleet {
+			pods.OpenedByFleet++
+		}
+	}
+}
+
+func allPods(pods v1alpha1.BreakerCounts) int32 { return pods.Closed + pods.HalfOpen + pods.Open }
 
 // addPart counts one pod's breaker of an operation or an address.
 func addPart(dep *v1alpha1.DependencyStatus, reported agentconfig.PartState) {
@@ -259,7 +265,7 @@ var breakerReasons = map[v1alpha1.BreakerState]string{
 
 func describeBreaker(dep v1alpha1.DependencyStatus) string {
 	in := map[v1alpha1.BreakerState]int32{v1alpha1.BreakerClosed: dep.Pods.Closed, v1alpha1.BreakerHalfOpen: dep.Pods.HalfOpen, v1alpha1.BreakerOpen: dep.Pods.Open}
-	text := fmt.Sprintf("%s is %s in %d of %d pods", dep.Name, dep.State, in[dep.State], dep.Pods.Closed+dep.Pods.HalfOpen+dep.Pods.Open)
+	text := fmt.Sprintf("%s is %s in %d of %d pods", dep.Name, dep.State, in[dep.State], allPods(dep.Pods))
 	if dep.Pods.OpenedByFleet > 0 {
 		text += fmt.Sprintf(", %d of them opened by the fleet", dep.Pods.OpenedByFleet)
 	}
@@ -273,5 +279,5 @@ func describePart(dep v1alpha1.DependencyStatus, part v1alpha1.BreakerStatus) st
 	if part.State == v1alpha1.BreakerClosed {
 		return fmt.Sprintf("%s of %s is Closed in every pod", part.Name(), dep.Name)
 	}
-	return fmt.Sprintf("%s of %s is %s in %d of %d pods (%s)", part.Name(), dep.Name, part.State, part.Pods, dep.Pods.Closed+dep.Pods.HalfOpen+dep.Pods.Open, part.Reason)
+	return fmt.Sprintf("%s of %s is %s in %d of %d pods (%s)", part.Name(), dep.Name, part.State, part.Pods, allPods(dep.Pods), part.Reason)
 }

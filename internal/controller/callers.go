@@ -116,3 +116,31 @@ func (c *callers) policies(service types.NamespacedName) []types.NamespacedName 
 	defer c.mu.Unlock()
 	return slices.Collect(maps.Keys(c.byService[service]))
 }
+
+// onChange registers the function that is told of each Service whose callers have changed.
+func (c *callers) onChange(changed func(service types.NamespacedName)) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.changed = changed
+}
+
+// count returns the number of policies that call a Service, and their pods by state. A pod
+// counts once, however many of the Service's ports it calls, and under however many policies.
+func (c *callers) count(service types.NamespacedName) (policies int32, pods v1alpha1.BreakerCounts) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	worst := map[types.NamespacedName]podBreaker{}
+	for policy, breakers := range c.byService[service] {
+		policies++
+		for name, breaker := range breakers {
+			pod := types.NamespacedName{Namespace: policy.Namespace, Name: name}
+			if breaker.worseThan(worst[pod]) {
+				worst[pod] = breaker
+			}
+		}
+	}
+	for _, breaker := range worst {
+		countBreaker(&pods, breaker)
+	}
+	return policies, pods
+}

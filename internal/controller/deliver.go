@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -41,7 +42,7 @@ type edition struct {
 func (r *Reconciler) newEdition(policy agentconfig.Policy, selector *metav1.LabelSelector) (e *edition, err error) {
 	e = &edition{policy: policy, selector: selector.DeepCopy(), services: map[string]types.NamespacedName{}}
 	e.publication = &stream.Publication{Name: policy.Name, Revision: policy.Revision, Discovered: len(policy.Discovered), Guided: stream.GuidedIn(policy)}
-	for dep := range e.dependencies {
+	for _, dep := range slices.Concat(policy.Dependencies, policy.Discovered) {
 		if service, ok := render.ServiceOf(dep.Target.Host, r.ClusterDomain); ok {
 			e.services[dep.Name] = service
 		}
@@ -53,27 +54,17 @@ func (r *Reconciler) newEdition(policy agentconfig.Policy, selector *metav1.Labe
 	return e, err
 }
 
-// dependencies yields the named ones, and then the discovered.
-func (e *edition) dependencies(yield func(*agentconfig.Dependency) bool) {
-	for _, list := range [][]agentconfig.Dependency{e.policy.Dependencies, e.policy.Discovered} {
-		for i := range list {
-			if !yield(&list[i]) {
-				return
-			}
-		}
-	}
-}
-
-// deliver publishes the policy, or its last good edition, and fills in the
-// outcome. Only an error that is worth a retry is returned.
-func (r *Reconciler) deliver(ctx context.Context, seen *observation, m *memory) error {
+// publish streams the policy, or its last good edition, and fills in the outcome. It comes
+// before any write, so it works even while the API server takes none.
+func (r *Reconciler) publish(ctx context.Context, seen *observation, m *memory) error {
 	policy := seen.policy
 	if err := r.render(ctx, seen, m); err != nil {
 		seen.fault = &fault{reason: v1alpha1.ReasonDeliveryFailed, message: err.Error()}
 		return err
 	}
 
-	// Streams come first: they work even while the API server takes no writes.
+	seen.fault = m.rendered.fault
+	seen.warnings = slices.Clone(m.rendered.warnings)
 	if seen.edition = m.edition; m.edition == nil {
 		r.withdraw(client.ObjectKeyFromObject(policy))
 		r.ledger.settle(m)
@@ -82,8 +73,15 @@ func (r *Reconciler) deliver(ctx context.Context, seen *observation, m *memory) 
 	r.Hub.Publish(policy.Namespace, m.edition.publication)
 	r.followEndpoints(ctx, seen)
 	r.ledger.settle(m)
+	return nil
+}
 
-	err := r.writeConfigMap(ctx, policy, m.edition)
+// store puts the edition in the ConfigMap. Only an error that is worth a retry is returned.
+func (r *Reconciler) store(ctx context.Context, seen *observation) error {
+	if seen.edition == nil {
+		return nil
+	}
+	err := r.writeConfigMap(ctx, seen.policy, seen.edition)
 	foreign := errors.Is(err, errForeignConfigMap)
 	switch {
 	case err == nil || seen.fault != nil:
@@ -98,30 +96,38 @@ func (r *Reconciler) deliver(ctx context.Context, seen *observation, m *memory) 
 	return err
 }
 
+// rendering is what rendering a policy gave, besides its edition.
+type rendering struct {
+	// version is that of the inputs.
+	version  uint64
+	warnings []render.Warning
+	fault    *fault
+}
+
 // render brings the memory's edition up to date. An invalid policy is a fault, and no error.
+// Most passes are for a pod or an agent's report, and render nothing.
 func (r *Reconciler) render(ctx context.Context, seen *observation, m *memory) error {
 	policy := seen.policy
-	env, err := r.environment(ctx, seen, m.edition)
-	if err != nil {
+	in, err := r.readInputs(ctx, seen, m.edition)
+	seen.overrideEndsIn = in.overrideEndsIn
+	if err != nil || m.edition != nil && m.rendered.version == in.version {
 		return err
 	}
-	result, err := render.Policy(policy, env)
+	outcome := rendering{version: in.version}
+	result, err := render.Policy(policy, in.Environment)
 	selector := &policy.Spec.Selector
 	if err != nil {
-		seen.fault = &fault{reason: v1alpha1.ReasonInvalidPolicy, message: err.Error(), stalled: true}
-		if m.edition == nil {
-			m.edition = r.recoverEdition(ctx, policy)
-			if m.edition == nil {
-				return nil
-			}
+		outcome.fault = &fault{reason: v1alpha1.ReasonInvalidPolicy, message: err.Error(), stalled: true}
+		if m.edition != nil {
+			selector = m.edition.selector
+			result, err = render.Reissue(m.edition.policy, policy, in.Environment)
+		} else if recovered := r.recoverEdition(ctx, policy); recovered != nil {
 			// Start again, with the ServicePolicies of the Services that it calls.
-			r.callers.set(client.ObjectKeyFromObject(policy), m.edition.calls())
+			m.edition = recovered
+			r.callers.set(client.ObjectKeyFromObject(policy), recovered.calls())
 			return r.render(ctx, seen, m)
 		}
-		selector = m.edition.selector
-		result, err = render.Reissue(m.edition.policy, policy, env)
 	}
-	seen.warnings = result.Warnings
 	if err == nil && (m.edition == nil || m.edition.policy.Revision != result.Policy.Revision) {
 		next, err := r.newEdition(result.Policy, selector)
 		if err != nil {
@@ -130,6 +136,8 @@ func (r *Reconciler) render(ctx context.Context, seen *observation, m *memory) e
 		m.edition = next
 		m.published = seen.now
 	}
+	outcome.warnings = result.Warnings
+	m.rendered = outcome
 	return nil
 }
 

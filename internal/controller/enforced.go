@@ -60,16 +60,8 @@ func (f *finding) String() string {
 }
 
 func (o *observation) enforced() verdict {
-	findings := o.findings()
-	if len(findings) > 0 {
-		var messages []string
-		for _, f := range findings[:min(len(findings), maxFindings)] {
-			messages = append(messages, f.String())
-		}
-		if more := len(findings) - maxFindings; more > 0 {
-			messages = append(messages, fmt.Sprintf("and %d more", more))
-		}
-		return verdict{metav1.ConditionFalse, findings[0].Reason, strings.Join(messages, "; ")}
+	if findings := o.findings(); len(findings) > 0 {
+		return falseFor(findings)
 	}
 	enforcing := func(pod podView) bool {
 		return o.stateIn(pod) != nil && pod.agent.State.Capture.Status != agentconfig.CaptureStarting
@@ -95,10 +87,22 @@ func (o *observation) findings() []*finding {
 			shared[warning].pods++
 		}
 	}
+	return findings
+}
+
+// falseFor returns a false condition with the gravest of some findings, which it sorts.
+func falseFor(findings []*finding) verdict {
 	slices.SortStableFunc(findings, func(a, b *finding) int {
 		return cmp.Compare(slices.Index(reasonOrder, a.Reason), slices.Index(reasonOrder, b.Reason))
 	})
-	return findings
+	var messages []string
+	for _, f := range findings[:min(len(findings), maxFindings)] {
+		messages = append(messages, f.String())
+	}
+	if more := len(findings) - maxFindings; more > 0 {
+		messages = append(messages, fmt.Sprintf("and %d more", more))
+	}
+	return verdict{metav1.ConditionFalse, findings[0].Reason, strings.Join(messages, "; ")}
 }
 
 // warnings collects render.Warnings.

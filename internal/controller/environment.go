@@ -3,9 +3,11 @@ package controller
 import (
 	"context"
 	"fmt"
+	"hash/maphash"
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -17,27 +19,67 @@ import (
 	"github.com/breakwater-dev/breakwater/internal/render"
 )
 
-// environment reads from the cache all that a policy is rendered against. last is its
-// last good edition, or nil. The objects are the cache's own, and must not be changed.
-func (r *Reconciler) environment(ctx context.Context, seen *observation, last *edition) (render.Environment, error) {
+// inputs are all that a policy is rendered against. The objects are the cache's own, and
+// must not be changed.
+type inputs struct {
+	render.Environment
+	// version changes whenever the rendering could. It is a sum of hashes, so the order in
+	// which the cache lists objects does not matter.
+	version uint64
+	// overrideEndsIn is how soon one of the objects' overrides ends, or zero.
+	overrideEndsIn time.Duration
+}
+
+var versionSeed = maphash.MakeSeed()
+
+func hash[T comparable](value T) uint64 { return maphash.Comparable(versionSeed, value) }
+
+// rulesVersion covers the identity, spec and overrides of an object of any of the three kinds.
+func rulesVersion(object client.Object) uint64 {
+	identity := hash(object.GetUID())
+	version := hash([2]uint64{identity, uint64(object.GetGeneration())})
+	for key, value := range object.GetAnnotations() {
+		if strings.HasPrefix(key, v1alpha1.OverridePrefix) {
+			version += hash([3]uint64{identity, hash(key), hash(value)})
+		}
+	}
+	return version
+}
+
+// addRules takes account of an object of one of the three kinds.
+func (in *inputs) addRules(object client.Object) {
+	in.version += rulesVersion(object)
+	if end := render.NextOverrideEnd(object.GetAnnotations(), in.Now); !end.IsZero() {
+		in.version += hash(end)
+		in.overrideEndsIn = soonest(in.overrideEndsIn, end.Sub(in.Now))
+	}
+}
+
+// addObject takes account of a Service or a namespace.
+func (in *inputs) addObject(object client.Object) {
+	in.version += hash([2]string{string(object.GetUID()), object.GetResourceVersion()})
+}
+
+// readInputs reads the cache. last is the policy's last good edition, or nil.
+func (r *Reconciler) readInputs(ctx context.Context, seen *observation, last *edition) (inputs, error) {
 	policy := seen.policy
 	namespace, err := namespaceOf(ctx, r.Client, policy.Namespace)
 	if err != nil {
-		return render.Environment{}, fmt.Errorf("read the namespace: %w", err)
+		return inputs{}, fmt.Errorf("read the namespace: %w", err)
 	}
 	var defaults v1alpha1.ResilienceDefaultsList
 	if err := r.Client.List(ctx, &defaults, client.UnsafeDisableDeepCopy); err != nil {
-		return render.Environment{}, fmt.Errorf("list ResilienceDefaults: %w", err)
+		return inputs{}, fmt.Errorf("list ResilienceDefaults: %w", err)
 	}
 	services, err := r.servicesOf(ctx, policy)
 	if err != nil {
-		return render.Environment{}, err
+		return inputs{}, err
 	}
 	owners, err := r.ownersOf(ctx, policy, last)
 	if err != nil {
-		return render.Environment{}, err
+		return inputs{}, err
 	}
-	return render.Environment{
+	in := inputs{Environment: render.Environment{
 		Services:        services,
 		ServicePolicy:   func(name types.NamespacedName) *v1alpha1.ServicePolicy { return owners[name] },
 		Defaults:        defaults.Items,
@@ -45,7 +87,19 @@ func (r *Reconciler) environment(ctx context.Context, seen *observation, last *e
 		OperatorService: r.OperatorService,
 		ClusterDomain:   r.ClusterDomain,
 		Now:             seen.now,
-	}, nil
+	}}
+	in.addRules(policy)
+	in.addObject(namespace)
+	for i := range defaults.Items {
+		in.addRules(&defaults.Items[i])
+	}
+	for _, service := range services {
+		in.addObject(service)
+	}
+	for _, owner := range owners {
+		in.addRules(owner)
+	}
+	return in, nil
 }
 
 func (r *Reconciler) servicesOf(ctx context.Context, policy *v1alpha1.ResiliencePolicy) (map[types.NamespacedName]*corev1.Service, error) {

@@ -22,14 +22,19 @@ func transitions(previous, next *v1alpha1.ResiliencePolicyStatus) []notice {
 	for _, dep := range next.Dependencies {
 		notices = append(notices, breakerNotices(findDependency(previous, dep.Name), dep)...)
 	}
-	if c := began(previous, next, v1alpha1.ConditionStalled, metav1.ConditionTrue); c != nil {
-		notices = append(notices, notice{corev1.EventTypeWarning, c.Reason, "Deliver", c.Message})
-	}
+	notices = append(notices, stallNotices(previous.Conditions, next.Conditions)...)
 	quiet := map[string]bool{v1alpha1.ReasonNoPods: true, v1alpha1.ReasonObserving: true, v1alpha1.ReasonInvalidPolicy: true}
-	if c := began(previous, next, v1alpha1.ConditionEnforced, metav1.ConditionFalse); c != nil && !quiet[c.Reason] {
+	if c := began(previous.Conditions, next.Conditions, v1alpha1.ConditionEnforced, metav1.ConditionFalse); c != nil && !quiet[c.Reason] {
 		notices = append(notices, notice{corev1.EventTypeWarning, c.Reason, "Enforce", c.Message})
 	}
 	return notices
+}
+
+func stallNotices(previous, next []metav1.Condition) []notice {
+	if c := began(previous, next, v1alpha1.ConditionStalled, metav1.ConditionTrue); c != nil {
+		return []notice{{corev1.EventTypeWarning, c.Reason, "Deliver", c.Message}}
+	}
+	return nil
 }
 
 // breakerNotices returns an Event if the dependency's state is new and, while only some
@@ -78,8 +83,8 @@ func changedParts(before, dep v1alpha1.DependencyStatus) (changed []v1alpha1.Bre
 }
 
 // began returns the condition if it has that status for a new reason.
-func began(previous, next *v1alpha1.ResiliencePolicyStatus, kind string, status metav1.ConditionStatus) *metav1.Condition {
-	before, now := meta.FindStatusCondition(previous.Conditions, kind), meta.FindStatusCondition(next.Conditions, kind)
+func began(previous, next []metav1.Condition, kind string, status metav1.ConditionStatus) *metav1.Condition {
+	before, now := meta.FindStatusCondition(previous, kind), meta.FindStatusCondition(next, kind)
 	if now == nil || now.Status != status || before != nil && before.Reason == now.Reason {
 		return nil
 	}

@@ -24,12 +24,13 @@ type memory struct {
 	// edition is the last good one, or nil, and published is when it went out.
 	edition   *edition
 	published time.Time
+	// rendered is the outcome of the last rendering.
+	rendered rendering
 	// settled means that the hub has whatever there is to give to agents.
 	settled bool
 	// caughtUp means that the agents which the last leader had have come back.
 	caughtUp bool
-	// written is the last status write, and turn the time booked for the next.
-	written, turn time.Time
+	pace
 }
 
 func (l *ledger) recall(policy *v1alpha1.ResiliencePolicy) *memory {

@@ -1,5 +1,6 @@
 // Package controller delivers each ResiliencePolicy to its agents, through a
-// ConfigMap and their streams, and reports in its status what they do.
+// ConfigMap and their streams, and reports in its status what they do. It also
+// writes the status of the two kinds that policies inherit from.
 package controller
 
 import (
@@ -45,6 +46,8 @@ type Reconciler struct {
 	ledger  ledger
 	pacer   pacer
 	callers callers
+	// layerPacer paces the other two kinds, so that they take no turn from a policy.
+	layerPacer pacer
 }
 
 // Reconcile delivers one policy and brings its status up to date.
@@ -64,7 +67,13 @@ func (r *Reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 
 	memory := r.ledger.recall(policy)
 	seen := observation{policy: policy, now: time.Now()}
-	deliveryErr := r.deliver(ctx, &seen, memory)
+	deliveryErr := r.publish(ctx, &seen, memory)
+	if wait := r.pacer.pauseLeft(seen.now); wait > 0 {
+		return ctrl.Result{RequeueAfter: wait}, nil
+	}
+	if deliveryErr == nil {
+		deliveryErr = r.store(ctx, &seen)
+	}
 	if seen.pods, err = r.observePods(ctx, &seen); err != nil {
 		return ctrl.Result{}, errors.Join(deliveryErr, err)
 	}
@@ -91,17 +100,22 @@ func (r *Reconciler) writeStatus(ctx context.Context, seen *observation, memory 
 		return wait, nil
 	}
 	policy.Status = status
-	switch err := r.Client.Status().Update(ctx, policy); {
+	return 0, r.updateStatus(ctx, policy, &memory.pace, transitions(&previous, &status))
+}
+
+// updateStatus writes an object's status, and then records the Events that go with it.
+func (r *Reconciler) updateStatus(ctx context.Context, object client.Object, pace *pace, notices []notice) error {
+	switch err := r.Client.Status().Update(ctx, object); {
 	case apierrors.IsConflict(err), apierrors.IsNotFound(err):
-		return 0, nil // the newer object's event brings another pass
+		return nil // the newer object's event brings another pass
 	case err != nil:
-		return 0, fmt.Errorf("write status: %w", err)
+		return fmt.Errorf("write status: %w", err)
 	}
-	memory.written = time.Now()
-	for _, event := range transitions(&previous, &status) {
-		r.Events.Eventf(policy, nil, event.kind, event.reason, event.action, "%s", truncate(event.note, maxNoteBytes))
+	pace.written = time.Now()
+	for _, event := range notices {
+		r.Events.Eventf(object, nil, event.kind, event.reason, event.action, "%s", truncate(event.note, maxNoteBytes))
 	}
-	return 0, nil
+	return nil
 }
 
 // namespaceOf returns the namespace as the cache has it. One that is too new

@@ -6,15 +6,10 @@ import (
 	"strings"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"github.com/breakwater-dev/breakwater/api/v1alpha1"
 	"github.com/breakwater-dev/breakwater/internal/agentconfig"
 	"github.com/breakwater-dev/breakwater/internal/render"
 )
-
-const maxMessageBytes = 4096
 
 // observation is all that a status follows from.
 type observation struct {
@@ -23,22 +18,11 @@ type observation struct {
 	// edition is what agents are given, or nil if the policy was never valid.
 	edition  *edition
 	warnings []render.Warning
+	// overrideEndsIn is how soon an override of the policy or of an owner ends, or zero.
+	overrideEndsIn time.Duration
 	// fault is nil if this generation was delivered.
 	fault *fault
 	pods  []podView
-}
-
-// fault keeps a policy from being Ready.
-type fault struct {
-	reason, message string
-	// stalled means that no retry will help.
-	stalled bool
-}
-
-// verdict is a condition without its type and times.
-type verdict struct {
-	status          metav1.ConditionStatus
-	reason, message string
 }
 
 // status is a pure function of the observation, which includes the last status.
@@ -56,28 +40,10 @@ func (o *observation) status() v1alpha1.ResiliencePolicyStatus {
 	}
 	status.Open = openList(status.Dependencies)
 
-	set := func(kind string, v verdict) {
-		meta.SetStatusCondition(&status.Conditions, metav1.Condition{
-			Type: kind, Status: v.status, Reason: v.reason, Message: truncate(v.message, maxMessageBytes),
-			ObservedGeneration: o.policy.Generation, LastTransitionTime: metav1.NewTime(o.now),
-		})
-	}
-	ready := verdict{metav1.ConditionTrue, v1alpha1.ReasonDelivered, "every connected agent runs revision " + status.Revision}
-	unready := o.unready(counts)
-	if unready != nil {
-		ready = verdict{metav1.ConditionFalse, unready.reason, unready.message}
-	}
-	set(v1alpha1.ConditionReady, ready)
-	set(v1alpha1.ConditionEnforced, o.enforced())
-	set(v1alpha1.ConditionDegraded, degraded(status.Dependencies, counts))
-	// kstatus wants these two present only while they are true.
-	for _, kind := range []string{v1alpha1.ConditionReconciling, v1alpha1.ConditionStalled} {
-		if unready != nil && unready.stalled == (kind == v1alpha1.ConditionStalled) {
-			set(kind, verdict{metav1.ConditionTrue, unready.reason, unready.message})
-		} else {
-			meta.RemoveStatusCondition(&status.Conditions, kind)
-		}
-	}
+	conditions := conditions{list: &status.Conditions, generation: o.policy.Generation, now: o.now}
+	conditions.setReady(o.unready(counts), v1alpha1.ReasonDelivered, "every connected agent runs revision "+status.Revision)
+	conditions.set(v1alpha1.ConditionEnforced, o.enforced())
+	conditions.set(v1alpha1.ConditionDegraded, degraded(status.Dependencies, counts))
 	return status
 }
 
@@ -140,12 +106,7 @@ func (o *observation) nextChange() (wait time.Duration) {
 			wait = soonest(wait, pod.graceEnds.Sub(o.now))
 		}
 	}
-	if o.edition != nil {
-		for dep := range o.edition.dependencies {
-			wait = soonest(wait, dep.NextOverrideEnd(o.now))
-		}
-	}
-	return wait
+	return soonest(wait, o.overrideEndsIn)
 }
 
 func truncate(text string, limit int) string {

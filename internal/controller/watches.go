@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/workqueue"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -27,7 +28,8 @@ import (
 )
 
 const (
-	workers = 8
+	workers      = 8
+	manyPolicies = 4 * workers
 	// reportBatch lets the reports of a policy's agents arrive together.
 	reportBatch = 25 * time.Millisecond
 	// serviceIndex finds policies by the "namespace/name" of the Services that they name, and
@@ -62,21 +64,40 @@ func (r *Reconciler) SetupWithManager(ctx context.Context, mgr ctrl.Manager) err
 		r.Endpoints.Begin(ctx, changed)
 		return nil
 	})
+	if err := errors.Join(r.setupServicePolicies(mgr), r.setupDefaults(mgr)); err != nil {
+		return err
+	}
 	return ctrl.NewControllerManagedBy(mgr).
 		WithOptions(controller.Options{
 			MaxConcurrentReconciles: workers,
-			RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[ctrl.Request](50*time.Millisecond, recheckInterval),
+			RateLimiter:             newRateLimiter(),
 		}).
 		For(&v1alpha1.ResiliencePolicy{}).
 		Owns(&corev1.ConfigMap{}).
 		Watches(&v1alpha1.ResiliencePolicy{}, handler.EnqueueRequestsFromMapFunc(r.neighbours), builder.WithPredicates(agentSettingsChanged)).
 		Watches(&corev1.Service{}, handler.EnqueueRequestsFromMapFunc(r.policiesOfService), builder.WithPredicates(serviceChanged)).
-		Watches(&v1alpha1.ServicePolicy{}, handler.EnqueueRequestsFromMapFunc(r.policiesOfOwner), builder.WithPredicates(rulesChanged)).
-		Watches(&v1alpha1.ResilienceDefaults{}, handler.EnqueueRequestsFromMapFunc(r.policiesOfDefaults), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
+		Watches(&v1alpha1.ServicePolicy{}, r.streamsFirst(r.policiesOfOwner), builder.WithPredicates(rulesChanged)).
+		Watches(&v1alpha1.ResilienceDefaults{}, r.streamsFirst(r.policiesOfDefaults), builder.WithPredicates(rulesChanged)).
 		Watches(&corev1.Namespace{}, handler.EnqueueRequestsFromMapFunc(r.policiesOfNamespace), builder.WithPredicates(predicate.LabelChangedPredicate{})).
 		Watches(&corev1.Pod{}, handler.EnqueueRequestsFromMapFunc(r.policiesOfPod), builder.WithPredicates(podChanged)).
 		WatchesRawSource(agents).
 		Complete(r)
+}
+
+func newRateLimiter() workqueue.TypedRateLimiter[ctrl.Request] {
+	return workqueue.NewTypedItemExponentialFailureRateLimiter[ctrl.Request](50*time.Millisecond, recheckInterval)
+}
+
+// streamsFirst wakes the policies that a change concerns. If they are many, it pauses writes,
+// or the last one's agents would wait for the ConfigMaps of all the others.
+func (r *Reconciler) streamsFirst(concerned handler.MapFunc) handler.EventHandler {
+	return handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, object client.Object) []ctrl.Request {
+		requests := sets.New(concerned(ctx, object)...)
+		if len(requests) > manyPolicies {
+			r.pacer.pause(time.Now())
+		}
+		return requests.UnsortedList()
+	})
 }
 
 // AwaitPolicies returns once every policy has been given to the hub.
@@ -102,8 +123,13 @@ var serviceChanged = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool 
 	return !equality.Semantic.DeepEqual(&before, e.ObjectNew)
 }}
 
-// rulesChanged passes a ServicePolicy's spec and overrides, and not its status.
-var rulesChanged = predicate.Or[client.Object](predicate.GenerationChangedPredicate{}, predicate.AnnotationChangedPredicate{})
+// cameOrWent passes creations and deletions.
+var cameOrWent = predicate.Funcs{UpdateFunc: func(event.UpdateEvent) bool { return false }}
+
+// rulesChanged passes changes to an object's spec and overrides, and not to its status.
+var rulesChanged = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
+	return rulesVersion(e.ObjectOld) != rulesVersion(e.ObjectNew)
+}}
 
 // agentSettingsChanged passes what could overrule another policy's settings, or
 // stop doing so. Conflicts over targets come from the agents' reports.
@@ -165,16 +191,9 @@ func (r *Reconciler) policiesOfOwner(ctx context.Context, owner client.Object) [
 }
 
 func (r *Reconciler) policiesOfDefaults(ctx context.Context, defaults client.Object) []ctrl.Request {
-	var namespaces corev1.NamespaceList
-	selector := selectorOrAll(defaults.(*v1alpha1.ResilienceDefaults).Spec.NamespaceSelector)
-	if err := r.Client.List(ctx, &namespaces, client.UnsafeDisableDeepCopy); err != nil {
-		ctrl.LoggerFrom(ctx).Error(err, "cannot list the namespaces that a change concerns")
-	}
-	var requests []ctrl.Request
-	for i := range namespaces.Items {
-		if namespace := &namespaces.Items[i]; selector.Matches(labels.Set(namespace.Labels)) {
-			requests = append(requests, r.policiesOfNamespace(ctx, namespace)...)
-		}
+	requests, err := r.inheritors(ctx, defaults.(*v1alpha1.ResilienceDefaults))
+	if err != nil {
+		ctrl.LoggerFrom(ctx).Error(err, "cannot list the policies that a change concerns")
 	}
 	return requests
 }

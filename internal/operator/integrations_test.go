@@ -19,11 +19,13 @@ import (
 
 // gitOpsStatus polls the verdict that Flux would reach, and checks that the
 // shipped health check gives Argo CD the same.
-func gitOpsStatus(name string) func() kstatus.Status {
+func gitOpsStatus(name string) func() kstatus.Status { return gitOpsStatusOf(policyObject(name, "{}")) }
+
+func gitOpsStatusOf(object *unstructured.Unstructured) func() kstatus.Status {
 	equivalent := map[kstatus.Status]string{kstatus.CurrentStatus: "Healthy", kstatus.InProgressStatus: "Progressing", kstatus.FailedStatus: "Degraded"}
 	return func() kstatus.Status {
 		GinkgoHelper()
-		object := get(name, policyObject(name, "{}"))
+		Expect(api.Get(ctx, client.ObjectKeyFromObject(object), object)).To(Succeed())
 		status := must(kstatus.Compute(object)).Status
 		Expect(argoHealth(object)).To(Equal(equivalent[status]))
 		return status

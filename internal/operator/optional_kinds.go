@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	admissionv1 "k8s.io/api/admissionregistration/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metainternalversion "k8s.io/apimachinery/pkg/apis/meta/internalversion"
@@ -22,10 +23,11 @@ import (
 )
 
 // An upgrade may bring the operator's image before the CRDs of ServicePolicy and
-// ResilienceDefaults, or before the rights to read them. Until then the cache holds none of
-// either, and its informers keep trying. No reader of the cache needs to know.
+// ResilienceDefaults, or before the rights to read them and the validating webhook's
+// configuration. Until then the cache holds none of them, and its informers keep trying.
+// No reader of the cache needs to know.
 
-// optionalMapper maps the two kinds without asking the API server.
+// optionalMapper maps the two custom kinds without asking the API server.
 type optionalMapper struct {
 	meta.RESTMapper
 	optional meta.RESTMapper
@@ -56,11 +58,11 @@ func (m optionalMapper) RESTMappings(kind schema.GroupKind, versions ...string) 
 
 type newInformer = func(toolscache.ListerWatcher, runtime.Object, time.Duration, toolscache.Indexers) toolscache.SharedIndexInformer
 
-// tolerateMissingKinds makes the informers of the two kinds with listOrNone.
+// tolerateMissingKinds makes the informers of those kinds with listOrNone.
 func tolerateMissingKinds(ctx context.Context, next newInformer) newInformer {
 	return func(source toolscache.ListerWatcher, object runtime.Object, resync time.Duration, indexers toolscache.Indexers) toolscache.SharedIndexInformer {
 		switch object.(type) {
-		case *v1alpha1.ServicePolicy, *v1alpha1.ResilienceDefaults:
+		case *v1alpha1.ServicePolicy, *v1alpha1.ResilienceDefaults, *admissionv1.ValidatingWebhookConfiguration:
 			source = listOrNone(ctx, toolscache.ToListerWatcherWithContext(source))
 		}
 		return next(source, object, resync, indexers)

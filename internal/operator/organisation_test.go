@@ -173,6 +173,23 @@ var _ = Describe("An organisation's layers", func() {
 		Eventually(agent.dependency).Should(attempts(3))
 	})
 
+	It("reach many policies at once, and their ConfigMaps after", func() {
+		joinTeam(namespace)
+		const many = 40
+		for i := range many {
+			write(fmt.Sprint("app-", i), withDependencies(fmt.Sprintf(`{name: a, host: host-%d.test, port: 80}`, i)))
+		}
+		agent := connect(run(checkoutPod("one")))
+		Eventually(agent.Policies).Should(HaveLen(many))
+		writeDefaults(`{retry: {maxAttempts: 5}}`)
+		updated := HaveField("Dependencies", ConsistOf(attempts(5)))
+		Eventually(agent.Policies).Should(HaveEach(updated))
+		for i := range many {
+			Eventually(policy(fmt.Sprint("app-", i))).Should(HaveField("Status.Pods", HaveValue(HaveField("Current", int32(1)))))
+			Eventually(renderedIn).WithArguments(fmt.Sprint("app-", i)).Should(updated)
+		}
+	})
+
 	It("wake no policy that a change does not concern", func() {
 		joinTeam(namespace)
 		owner, defaults := writeLedger(billing, `{}`), writeDefaults(`{}`)
@@ -183,7 +200,9 @@ var _ = Describe("An organisation's layers", func() {
 		for _, object := range []client.Object{owner, defaults} {
 			Expect(api.Status().Patch(ctx, object, client.RawPatch("application/merge-patch+json", []byte(`{"status":{"observedGeneration":77}}`)))).To(Succeed())
 		}
-		mergePatch(ledger, `metadata: {annotations: {note: unread}}`)
+		for _, object := range []client.Object{ledger, owner, defaults} {
+			mergePatch(object, `metadata: {annotations: {note: unread}}`)
+		}
 		createServiceIn(billing, "other", port80)
 		writeObject(objectOf(v1alpha1.ServicePolicyKind, billing, "other", `retry: {maxAttempts: 5}`))
 		writeObject(objectOf(v1alpha1.DefaultsKind, "", billing, `namespaceSelector: {matchLabels: {team: another}}`))
@@ -210,11 +229,11 @@ var _ = Describe("An organisation's layers", func() {
 		DeferCleanup(grant)
 		primary.stop()
 		must(plane.Kubectl("delete", "crd", "servicepolicies.breakwater.dev", "resiliencedefaults.breakwater.dev"))
-		// One kind is then not found, and the other forbidden.
+		// ResilienceDefaults are then not found, and the others forbidden.
 		for i := range role.Rules {
-			if j := slices.Index(role.Rules[i].Resources, "servicepolicies"); j >= 0 {
-				role.Rules[i].Resources[j] = "nothing"
-			}
+			role.Rules[i].Resources = slices.DeleteFunc(role.Rules[i].Resources, func(resource string) bool {
+				return resource == "servicepolicies" || resource == "validatingwebhookconfigurations"
+			})
 		}
 		Expect(api.Update(ctx, role)).To(Succeed())
 		primary.start()

@@ -160,18 +160,24 @@ func policy(name string) func() *v1alpha1.ResiliencePolicy {
 	return func() *v1alpha1.ResiliencePolicy {
 		GinkgoHelper()
 		p := get(name, &v1alpha1.ResiliencePolicy{})
-		if conditions := p.Status.Conditions; len(conditions) > 0 {
-			holding := 0
-			for _, kind := range []string{v1alpha1.ConditionReady, v1alpha1.ConditionReconciling, v1alpha1.ConditionStalled} {
-				if meta.IsStatusConditionTrue(conditions, kind) {
-					holding++
-				}
-			}
-			Expect(holding).To(Equal(1), "exactly one of Ready, Reconciling and Stalled is true")
-			Expect(conditions).To(HaveEach(HaveField("ObservedGeneration", p.Status.ObservedGeneration)))
-		}
+		checkConditions(p.Status.Conditions, p.Status.ObservedGeneration)
 		return p
 	}
+}
+
+func checkConditions(conditions []metav1.Condition, observedGeneration int64) {
+	GinkgoHelper()
+	if len(conditions) == 0 {
+		return
+	}
+	holding := 0
+	for _, kind := range []string{v1alpha1.ConditionReady, v1alpha1.ConditionReconciling, v1alpha1.ConditionStalled} {
+		if meta.IsStatusConditionTrue(conditions, kind) {
+			holding++
+		}
+	}
+	Expect(holding).To(Equal(1), "exactly one of Ready, Reconciling and Stalled is true")
+	Expect(conditions).To(HaveEach(HaveField("ObservedGeneration", observedGeneration)))
 }
 
 func haveCondition(kind string, status metav1.ConditionStatus, reason string, inMessage ...string) types.GomegaMatcher {

@@ -650,7 +650,7 @@ spec:
             description: What the operator observes.
             properties:
               conditions:
-                description: Ready, and while they are true, Reconciling and Stalled.
+                description: Ready, and while it is true, Stalled.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.

@@ -20,6 +20,9 @@ spec:
     - jsonPath: .status.conditions[?(@.type=="Ready")].status
       name: Ready
       type: string
+    - jsonPath: .status.conditions[?(@.type=="Applied")].reason
+      name: Applied
+      type: string
     - jsonPath: .status.callers
       name: Callers
       type: integer
@@ -1062,8 +1065,7 @@ spec:
                 format: int32
                 type: integer
               conditions:
-                description: Ready and Degraded, and while they are true, Reconciling
-                  and Stalled.
+                description: Ready, Applied and Degraded, and while it is true, Stalled.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
