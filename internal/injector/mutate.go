@@ -9,7 +9,6 @@ import (
 	"gomodules.xyz/jsonpatch/v2"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/breakwater-dev/breakwater/api/v1alpha1"
 	"github.com/breakwater-dev/breakwater/internal/render"
 )
 
@@ -46,7 +45,7 @@ func (c Config) Mutate(pod *corev1.Pod, in Surroundings) (Mutation, error) {
 	var m Mutation
 	switch {
 	case Injected(pod):
-		m.followLaterWebhooks(pod)
+		m.followLaterWebhooks(pod, in.Namespace)
 		m.repair(pod)
 		return m, nil
 	case len(in.Settings.Policies) == 0 || OptedOut(pod):
@@ -59,10 +58,15 @@ func (c Config) Mutate(pod *corev1.Pod, in Surroundings) (Mutation, error) {
 	resources, warnings := resourcesFor(pod, in)
 	m.Warnings = warnings
 	// The pod's own init containers come first, and run without the agent.
-	containers := []corev1.Container{c.agent(pod, in, resources)}
-	if in.Settings.Capture == v1alpha1.CaptureTransparent {
+	mode := modeFor(in.Settings.Capture, in.Namespace)
+	containers := []corev1.Container{c.agent(pod, in, mode, resources)}
+	record := Record{Capture: in.Settings.Capture}
+	switch mode {
+	case modeInitContainer:
 		containers = slices.Insert(containers, 0, c.capture(pod, resources))
-	} else {
+	case modeNodeInstaller:
+		record.NodeInstaller = true
+	case modeProxy:
 		for i := range pod.Spec.Containers {
 			m.useProxy(&pod.Spec.Containers[i], fmt.Sprint("/spec/containers/", i))
 		}
@@ -75,7 +79,7 @@ func (c Config) Mutate(pod *corev1.Pod, in Surroundings) (Mutation, error) {
 		set(&m, "/spec/serviceAccountName", "default")
 	}
 
-	record := Record{Capture: in.Settings.Capture, Skipped: m.Warnings}
+	record.Skipped = m.Warnings
 	for _, file := range in.Settings.Secrets {
 		record.Secrets = append(record.Secrets, file.Path())
 	}
@@ -93,17 +97,25 @@ func (c Config) Mutate(pod *corev1.Pod, in Surroundings) (Mutation, error) {
 // followLaterWebhooks serves a second call for the same pod. Another webhook
 // may have added a mesh's sidecar, whose traffic must not be captured, and may
 // have edited the agent's containers, whose other fields therefore stay.
-func (m *Mutation) followLaterWebhooks(pod *corev1.Pod) {
+func (m *Mutation) followLaterWebhooks(pod *corev1.Pod, namespace *corev1.Namespace) {
+	record, ours := RecordOf(pod)
 	capture := indexOf(pod.Spec.InitContainers, CaptureContainer)
-	if _, ours := RecordOf(pod); !ours || capture < 0 {
-		return
+	switch {
+	case ours && record.NodeInstaller:
+		// The node installer reads the sidecars' UIDs from the finished pod.
+		m.setAgentUID(pod, restrictedAgentUID(pod, namespace))
+	case ours && capture >= 0:
+		if args := captureArgs(pod); !slices.Equal(args, pod.Spec.InitContainers[capture].Args) {
+			set(m, fmt.Sprintf("/spec/initContainers/%d/args", capture), args)
+		}
+		m.setAgentUID(pod, agentUID(pod))
 	}
-	if args := captureArgs(pod); !slices.Equal(args, pod.Spec.InitContainers[capture].Args) {
-		set(m, fmt.Sprintf("/spec/initContainers/%d/args", capture), args)
-	}
+}
+
+func (m *Mutation) setAgentUID(pod *corev1.Pod, uid int64) {
 	agent := indexOf(pod.Spec.InitContainers, AgentContainer)
-	if security := pod.Spec.InitContainers[agent].SecurityContext; security != nil && security.RunAsUser != nil && *security.RunAsUser != agentUID(pod) {
-		set(m, fmt.Sprintf("/spec/initContainers/%d/securityContext/runAsUser", agent), agentUID(pod))
+	if current, declared := ownUID(pod.Spec.InitContainers[agent]); declared && int64(current) != uid {
+		set(m, fmt.Sprintf("/spec/initContainers/%d/securityContext/runAsUser", agent), uid)
 	}
 }
 

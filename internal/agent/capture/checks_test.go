@@ -15,7 +15,9 @@ import (
 	"github.com/breakwater-dev/breakwater/internal/agentconfig"
 )
 
-var service = diverting(divertAddress, "10.96.0.5:80")
+var service = diverting("10.96.0.5:80")
+
+func diverting(dst string) []lease { return []lease{{divertAddress, netip.MustParseAddrPort(dst)}} }
 
 // faults are what is wrong with a simulated pod.
 type faults struct {
@@ -37,7 +39,7 @@ type simulation struct {
 func simulate(t *testing.T, initial faults, test func(*simulation)) {
 	synctest.Test(t, func(t *testing.T) {
 		s := &simulation{t: t, faults: initial, expiry: map[lease]time.Time{}}
-		s.checks = newChecks(newLedger(s.send), s.answer, slog.New(slog.DiscardHandler), func() { s.locked(func() { s.changes++ }) })
+		s.checks = newChecks(InitContainer, newLedger(s.send), s.answer, slog.New(slog.DiscardHandler), func() { s.locked(func() { s.changes++ }) })
 		s.ledger.exchange(nil, service)
 		s.setCanaries([]netip.AddrPort{service[0].dst})
 		if got := s.state().Status; got != agentconfig.CaptureStarting {
@@ -128,7 +130,7 @@ func TestOneMissedSelfCheckChangesNothing(t *testing.T) {
 
 func TestSickAgentLosesItsLeasesAndTakesNoNewOnes(t *testing.T) {
 	simulate(t, faults{}, func(s *simulation) {
-		sick, added := faults{selfCheck: os.ErrDeadlineExceeded}, diverting(divertAddress, "10.96.0.6:80")
+		sick, added := faults{selfCheck: os.ErrDeadlineExceeded}, diverting("10.96.0.6:80")
 		s.run(sick, renewEvery)
 		s.ledger.exchange(nil, added)
 		s.wantHeld(added, false)

@@ -21,17 +21,17 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/breakwater-dev/breakwater/internal/agent/resolve"
 	"github.com/breakwater-dev/breakwater/internal/agentconfig"
 )
 
 const pay4, pay6 = "10.96.0.5:80", "[fd00:96::5]:80"
 
 var (
-	payments = agentconfig.Target{Host: "pay", Port: 80, Addresses: addrs("10.96.0.5", "fd00:96::5")}
-	anyHTTPS = agentconfig.Target{Host: "*.example.com", Port: 443}
-	quiet    = slog.New(slog.DiscardHandler)
-	podRules = Rules{AgentUID: agentUID, ExemptUIDs: []uint32{meshUID}, APIServer: []netip.AddrPort{netip.MustParseAddrPort("10.96.0.1:443")}}
+	payAddresses = []netip.AddrPort{netip.MustParseAddrPort(pay4), netip.MustParseAddrPort(pay6)}
+	payments     = Destinations{Addresses: payAddresses, Canaries: payAddresses}
+	anyHTTPS     = Destinations{Ports: []uint16{443}}
+	quiet        = slog.New(slog.DiscardHandler)
+	podRules     = Rules{AgentUID: agentUID, ExemptUIDs: []uint32{meshUID}, APIServer: []netip.AddrPort{netip.MustParseAddrPort("10.96.0.1:443")}}
 )
 
 func captured(dst string) string { return "captured " + dst }
@@ -47,13 +47,13 @@ func install(t testing.TB, rules Rules) {
 }
 
 // startAgent serves until stop or the end of the test, and waits for a verdict.
-func startAgent(t testing.TB, lookup resolve.LookupFunc, targets ...agentconfig.Target) (c *Capturer, stop func()) {
+func startAgent(t testing.TB, destinations Destinations) (c *NFTables, stop func()) {
 	t.Helper()
-	c, err := Listen(resolve.New(lookup), quiet, func() {})
+	c, err := Listen(InitContainer, quiet, func() {})
 	if err != nil {
 		t.Fatal(err)
 	}
-	c.SetTargets(targets)
+	c.Divert(destinations)
 	ctx, cancel := context.WithCancel(t.Context())
 	var serving sync.WaitGroup
 	serving.Go(func() { c.Serve(ctx, greetCaptured) })
@@ -65,11 +65,11 @@ func startAgent(t testing.TB, lookup resolve.LookupFunc, targets ...agentconfig.
 
 // runAgentProcess is an agent for tests to kill. It greets with its count of lapses.
 func runAgentProcess() error {
-	c, err := Listen(resolve.New(nil), quiet, func() {})
+	c, err := Listen(InitContainer, quiet, func() {})
 	if err != nil {
 		return err
 	}
-	c.SetTargets([]agentconfig.Target{payments})
+	c.Divert(payments)
 	c.Serve(context.Background(), func(conn *net.TCPConn, _ netip.AddrPort) { greet(conn, fmt.Sprint("lapses ", c.Lapses())) })
 	return nil
 }
@@ -109,7 +109,7 @@ func expect(t *testing.T, uid int, dst, want string) {
 func TestOnlyLeasedDestinationsAreDiverted(t *testing.T) {
 	install(t, podRules)
 	expect(t, appUID, pay4, direct)
-	c, _ := startAgent(t, nil, payments)
+	c, _ := startAgent(t, payments)
 	if got := c.State(); got.Status != agentconfig.CaptureActive {
 		t.Fatalf("state is %+v", got)
 	}
@@ -124,16 +124,16 @@ func TestOnlyLeasedDestinationsAreDiverted(t *testing.T) {
 
 	time.Sleep(leaseTime + renewEvery)
 	expect(t, appUID, pay4, captured(pay4))
-	c.SetTargets(nil)
+	c.Divert(Destinations{})
 	expect(t, appUID, pay4, direct)
 	expect(t, appUID, pay6, direct)
-	c.SetTargets([]agentconfig.Target{payments})
+	c.Divert(payments)
 	expect(t, appUID, pay6, captured(pay6))
 }
 
 func TestWildcardTakesAWholePortButForTheExemptions(t *testing.T) {
 	install(t, podRules)
-	startAgent(t, nil, anyHTTPS)
+	startAgent(t, anyHTTPS)
 	for _, dst := range []string{"10.96.7.7:443", "[fd00:96::6]:443"} {
 		expect(t, appUID, dst, captured(dst))
 		expect(t, meshUID, dst, direct)
@@ -155,7 +155,7 @@ func TestWildcardTakesAWholePortButForTheExemptions(t *testing.T) {
 func TestRulesPassCredentialAddressesBeforeAnyLookup(t *testing.T) {
 	install(t, podRules)
 	beforeLookups, _, _ := strings.Cut(nft(t, "list chain inet breakwater capture"), "@")
-	for _, prefix := range neverCaptured {
+	for _, prefix := range agentconfig.NeverCaptured() {
 		text := prefix.String()
 		if prefix.IsSingleIP() {
 			text = prefix.Addr().String()
@@ -199,16 +199,16 @@ func TestConnectionsKeepTheirPathWhenLeasesChange(t *testing.T) {
 		}
 	}
 	before := open(direct)
-	c, _ := startAgent(t, nil, payments)
+	c, _ := startAgent(t, payments)
 	during := open(captured(pay4))
 	echoes(before)
-	c.SetTargets(nil)
+	c.Divert(Destinations{})
 	echoes(during)
 }
 
 func TestRefusalFailsTheAppsConnectUntilAllowed(t *testing.T) {
 	install(t, podRules)
-	c, _ := startAgent(t, nil, payments)
+	c, _ := startAgent(t, payments)
 	for _, dst := range []string{pay4, pay6} {
 		first, second := c.Refuse(netip.MustParseAddrPort(dst)), c.Refuse(netip.MustParseAddrPort(dst))
 		expect(t, appUID, dst, "refused")
@@ -221,34 +221,9 @@ func TestRefusalFailsTheAppsConnectUntilAllowed(t *testing.T) {
 	}
 }
 
-func TestNamesAreFollowed(t *testing.T) {
-	install(t, podRules)
-	var moved atomic.Bool
-	c, _ := startAgent(t, func(_ context.Context, host string) ([]netip.Addr, error) {
-		switch {
-		case host != "db":
-			return nil, &net.DNSError{IsNotFound: true}
-		case moved.Load():
-			return addrs("fd00:96::5"), nil
-		}
-		return addrs("10.96.0.5"), nil
-	}, agentconfig.Target{Host: "db", Port: 80, Resolve: agentconfig.ResolveOwn}, agentconfig.Target{Host: "typo", Port: 80, Resolve: agentconfig.ResolveShared})
-
-	expect(t, appUID, pay4, captured(pay4))
-	expect(t, appUID, pay6, direct)
-	if got := c.Problem(agentconfig.Target{Host: "typo", Port: 80}); !strings.Contains(got, "does not resolve") {
-		t.Errorf("problem is %q", got)
-	}
-	moved.Store(true)
-	eventually(t, "the new address", func() bool { return call(appUID, pay6) == captured(pay6) })
-	if got := c.Resolved(netip.MustParseAddrPort(pay6)); len(got) != 1 || got[0].Host != "db" {
-		t.Errorf("Resolved gave %v", got)
-	}
-}
-
 func TestDirectConnectionToTheListenerIsNotHandled(t *testing.T) {
 	install(t, podRules)
-	startAgent(t, nil, anyHTTPS)
+	startAgent(t, anyHTTPS)
 	for _, dst := range []string{"127.0.0.1:14300", "[::1]:14300", "127.0.0.1:14303"} {
 		expect(t, appUID, dst, "EOF")
 	}
@@ -257,7 +232,7 @@ func TestDirectConnectionToTheListenerIsNotHandled(t *testing.T) {
 func TestShutdownUnderLoadFailsNoConnection(t *testing.T) {
 	install(t, podRules)
 	for range 5 {
-		_, stop := startAgent(t, nil, payments)
+		_, stop := startAgent(t, payments)
 		var callers, calling sync.WaitGroup
 		for _, dst := range []string{pay4, pay4, pay6, pay6} {
 			calling.Add(1)
@@ -307,7 +282,7 @@ func TestConnectionsGoDirectWithinThreeSecondsOfAFreezeOrAKill(t *testing.T) {
 }
 
 func TestMissingRulesAreReportedUntilInstalled(t *testing.T) {
-	c, _ := startAgent(t, nil, payments)
+	c, _ := startAgent(t, payments)
 	if got := c.State(); got.Status != agentconfig.CaptureFailed || !strings.Contains(got.Message, "no capture rules") {
 		t.Errorf("state is %+v", got)
 	}
@@ -324,7 +299,7 @@ func TestCanaryNoticesAddressesRewrittenBeforeNetfilter(t *testing.T) {
 		chain out { type filter hook output priority -400; ip daddr 10.96.0.5 ip daddr set 10.96.0.99; }
 		chain in { type filter hook input priority 400; ip saddr 10.96.0.99 ip saddr set 10.96.0.5; }
 	}`)
-	c, _ := startAgent(t, nil, payments)
+	c, _ := startAgent(t, payments)
 	if got := c.State(); got.Status != agentconfig.CaptureBypassed || !strings.Contains(got.Message, pay4) {
 		t.Errorf("state is %+v", got)
 	}
@@ -336,7 +311,7 @@ func TestCanariesAndLeasesNeverLeaveThePod(t *testing.T) {
 	nft(t, `table inet watch {
 		chain out { type filter hook postrouting priority 0; oifname "eth0" tcp flags syn counter; oifname "eth0" meta l4proto udp counter; }
 	}`)
-	_, stop := startAgent(t, nil, payments, anyHTTPS)
+	_, stop := startAgent(t, Destinations{Addresses: payAddresses, Canaries: payAddresses, Ports: anyHTTPS.Ports})
 	stop()
 	if counters := nft(t, "list table inet watch"); strings.Count(counters, "packets 0 ") != 2 {
 		t.Errorf("something left the pod:\n%s", counters)
@@ -358,6 +333,99 @@ func TestInstallReplacesItsOwnTableAndNoOther(t *testing.T) {
 	}
 }
 
+func TestInstallInLoadsOneTableAndThenKeepsItsLeases(t *testing.T) {
+	t.Cleanup(func() { nft(t, "flush ruleset") })
+	pod := openNamespace(t, 0)
+	var installers sync.WaitGroup
+	var loads atomic.Int32
+	for range 8 {
+		installers.Go(func() {
+			loaded, err := InstallIn(pod, podRules)
+			if err != nil {
+				t.Error(err)
+			}
+			if loaded {
+				loads.Add(1)
+			}
+		})
+	}
+	installers.Wait()
+	if loads.Load() != 1 {
+		t.Errorf("%d installers loaded a table", loads.Load())
+	}
+
+	startAgent(t, payments)
+	if loaded, err := InstallIn(pod, podRules); loaded || err != nil {
+		t.Errorf("again: loaded %t, %v", loaded, err)
+	}
+	expect(t, appUID, pay4, captured(pay4))
+}
+
+func TestInstallInLeavesTheCallersNamespaceAlone(t *testing.T) {
+	other := openNamespace(t, unix.CLONE_NEWNET)
+	if _, err := InstallIn(other, podRules); err != nil {
+		t.Fatal(err)
+	}
+	if installed, err := InstalledIn(other); !installed {
+		t.Errorf("the other namespace has no table: %v", err)
+	}
+	if rules := nft(t, "list ruleset"); rules != "" {
+		t.Errorf("this namespace has:\n%s", rules)
+	}
+}
+
+// openNamespace opens the pod's network namespace, or with CLONE_NEWNET a new one.
+func openNamespace(t *testing.T, flags int) (network *os.File) {
+	t.Helper()
+	err := onOwnThread(func() (err error) {
+		if err = unix.Unshare(flags); err == nil {
+			network, err = os.Open("/proc/thread-self/ns/net")
+		}
+		return err
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { network.Close() })
+	return network
+}
+
+func TestAgentWaitsForTheNodeInstallerButNotForever(t *testing.T) {
+	start := func(t *testing.T) *NFTables {
+		c, err := Listen(NodeInstaller, quiet, func() {})
+		if err != nil {
+			t.Fatal(err)
+		}
+		c.Divert(payments)
+		var serving sync.WaitGroup
+		serving.Go(func() { c.Serve(t.Context(), greetCaptured) })
+		t.Cleanup(serving.Wait)
+		return c
+	}
+	verdictOf := func(t *testing.T, c *NFTables) agentconfig.CaptureState {
+		eventually(t, "a verdict", func() bool { return c.State().Status != agentconfig.CaptureStarting })
+		return c.State()
+	}
+	t.Run("late", func(t *testing.T) {
+		c := start(t)
+		time.Sleep(200 * time.Millisecond)
+		install(t, podRules)
+		if got := verdictOf(t, c); got.Status != agentconfig.CaptureActive {
+			t.Errorf("state is %+v", got)
+		}
+		expect(t, appUID, pay4, captured(pay4))
+	})
+	t.Run("absent", func(t *testing.T) {
+		c := start(t)
+		if got := verdictOf(t, c); got.Status != agentconfig.CaptureFailed || !strings.Contains(got.Message, "config/node") {
+			t.Errorf("state is %+v", got)
+		}
+		expect(t, appUID, pay4, direct)
+		install(t, podRules)
+		eventually(t, "capture", func() bool { return call(appUID, pay4) == captured(pay4) })
+	})
+}
+
 func TestInstallWithoutTheCapabilitySaysSo(t *testing.T) {
 	err := onOwnThread(func() error {
 		var none [2]unix.CapUserData
@@ -372,12 +440,12 @@ func TestInstallWithoutTheCapabilitySaysSo(t *testing.T) {
 func BenchmarkRenewal(b *testing.B) {
 	for _, count := range []int{1, 20, 200} {
 		b.Run(fmt.Sprint(count, " addresses"), func(b *testing.B) {
-			target := agentconfig.Target{Host: "many", Port: 80}
-			for addr := netip.MustParseAddr("10.96.1.0"); len(target.Addresses) < count; addr = addr.Next() {
-				target.Addresses = append(target.Addresses, addr)
+			var many Destinations
+			for addr := netip.MustParseAddr("10.96.1.0"); len(many.Addresses) < count; addr = addr.Next() {
+				many.Addresses = append(many.Addresses, netip.AddrPortFrom(addr, 80))
 			}
 			install(b, podRules)
-			c, _ := startAgent(b, nil, target)
+			c, _ := startAgent(b, many)
 			for b.Loop() {
 				if _, err := probe(selfCheckAddress, false); errors.Join(err, c.ledger.renew()) != nil {
 					b.Fatal("renewal failed:", err)

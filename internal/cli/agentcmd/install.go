@@ -4,17 +4,28 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"strconv"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/breakwater-dev/breakwater/internal/agent/capture"
+	"github.com/breakwater-dev/breakwater/internal/agent/destination"
 	"github.com/breakwater-dev/breakwater/internal/agent/resolve"
+	"github.com/breakwater-dev/breakwater/internal/agentconfig"
 )
 
 // installTimeout bounds how long install-capture may delay a pod.
 const installTimeout = 5 * time.Second
+
+// installer says who loads this pod's capture rules.
+func installer() capture.Installer {
+	if os.Getenv(agentconfig.InstallerVariable) == agentconfig.InstallerNode {
+		return capture.NodeInstaller
+	}
+	return capture.InitContainer
+}
 
 func installCaptureCommand() *cobra.Command {
 	var rules capture.Rules
@@ -60,7 +71,7 @@ The exit status is always 0, so that a pod starts even where capture cannot work
 func installCapture(ctx context.Context, rules capture.Rules) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, installTimeout)
 	defer cancel()
-	if rules.APIServer, err = capture.APIServer(ctx, resolve.New(nil)); err != nil {
+	if rules.APIServer, err = destination.APIServer(ctx, resolve.New(nil)); err != nil {
 		return fmt.Errorf("exempt the API server: %w", err)
 	}
 
