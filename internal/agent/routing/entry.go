@@ -1,9 +1,9 @@
 package routing
 
 import (
+	"cmp"
 	"errors"
 	"net/netip"
-	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -47,7 +47,7 @@ type Entry struct {
 	dialled upstream.Endpoint
 	address netip.AddrPort
 	// resolved are the targets whose names gave address.
-	resolved []agentconfig.Target
+	resolved []*agentconfig.Target
 }
 
 // Proxy is the entry of callers that name the destination of each request.
@@ -59,7 +59,7 @@ func (r *Router) LocalPort(port uint16) *Entry {
 }
 
 // Captured is the entry of a connection that was on its way to address.
-func (r *Router) Captured(address netip.AddrPort, resolved []agentconfig.Target) *Entry {
+func (r *Router) Captured(address netip.AddrPort, resolved []*agentconfig.Target) *Entry {
 	return &Entry{
 		router: r, kind: viaCapture, address: address, resolved: resolved,
 		dialled: upstream.Endpoint{Host: address.Addr().String(), Port: address.Port()},
@@ -77,18 +77,44 @@ func (e *Entry) Proxied() bool { return e.kind == viaProxy }
 
 // Shared reports whether the address may serve several names, so that a Host
 // or SNI changes what Route returns.
-func (e *Entry) Shared() bool { return e.kind == viaCapture && e.owner(e.router.table.Load()) == nil }
+func (e *Entry) Shared() bool {
+	if e.kind != viaCapture {
+		return false
+	}
+	_, shared := e.owner(e.router.table.Load())
+	return shared
+}
 
-// owner returns the dependency that has a captured address to itself, or nil.
-func (e *Entry) owner(table *Table) *dependency.Dependency {
-	if d := table.targets.At(e.address); d != nil {
-		return d
+// owner returns the dependency of a captured address, or nil. If the address is shared, that
+// is only the one for calls that name no other. What a policy names exactly comes first, then a
+// wildcard, then a range, and last what was discovered.
+func (e *Entry) owner(table *Table) (owner *slot, shared bool) {
+	exact := table.targets.At(e.address)
+	if exact.named() {
+		return exact, false
 	}
-	own := slices.IndexFunc(e.resolved, func(t agentconfig.Target) bool { return t.Resolve == agentconfig.ResolveOwn })
-	if own < 0 {
-		return nil
+	var namedSharer, discovered, discoveredSharer *slot
+	for i := range e.resolved {
+		s := table.targets.Named(e.resolved[i].Host, e.dialled.Port)
+		switch own := e.resolved[i].Resolve == agentconfig.ResolveOwn; {
+		case own && s.named():
+			return s, false
+		case own:
+			discovered = cmp.Or(discovered, s)
+		case s.named():
+			namedSharer = cmp.Or(namedSharer, s)
+		default:
+			discoveredSharer = cmp.Or(discoveredSharer, s)
+		}
 	}
-	return table.targets.Named(e.resolved[own].Host, e.dialled.Port)
+	if namedSharer != nil {
+		return namedSharer, true
+	}
+	around := table.targets.Around(e.address)
+	if own := cmp.Or(exact, discovered); own != nil {
+		return cmp.Or(around, own), false
+	}
+	return cmp.Or(around, discoveredSharer), table.wildcardPorts[e.dialled.Port] || around == nil && discoveredSharer != nil
 }
 
 // Route returns where a call goes. authority is its Host or SNI, or "" if it has
@@ -102,17 +128,14 @@ func (e *Entry) Route(authority string) (dependency.Destination, error) {
 		if err != nil {
 			return e.Unnamed(to), err
 		}
-		to.Dependency, to.Endpoint = table.targets.Named(host, port), upstream.Endpoint{Host: host, Port: port}
+		to.Dependency, to.Endpoint = table.targets.Named(host, port).dependency(), upstream.Endpoint{Host: host, Port: port}
 	case viaLocalPort:
 		local := table.locals[e.dialled.Port]
 		to.Dependency, to.Endpoint = local.Dependency, local.Endpoint
 	case viaTunnel:
-		to.Dependency = table.targets.Named(e.dialled.Host, e.dialled.Port)
+		to.Dependency = table.targets.Named(e.dialled.Host, e.dialled.Port).dependency()
 	case viaCapture:
-		to.Captured, to.Dependency = true, e.owner(table)
-		if to.Dependency == nil {
-			to.Dependency = e.sharer(table, authority)
-		}
+		to.Captured, to.Dependency = true, e.captured(table, authority).dependency()
 	}
 	if to.Dependency == nil {
 		to.Dependency, to.Endpoint.Relayed = e.router.unnamed, e.kind == viaProxy || e.kind == viaTunnel
@@ -123,23 +146,46 @@ func (e *Entry) Route(authority string) (dependency.Destination, error) {
 // RouteRequest is Route for a request, to which the rules of a TCP dependency do not apply.
 func (e *Entry) RouteRequest(authority string) (dependency.Destination, error) {
 	to, err := e.Route(authority)
+	if e.NeedsTLS() {
+		return to, errPlainHTTP
+	}
 	if to.Spec().TCP {
 		to = e.Unnamed(to)
 	}
 	return to, err
 }
 
-// sharer picks among the names of a shared address. The port is the one that
-// was dialled, whatever authority says.
-func (e *Entry) sharer(table *Table, authority string) *dependency.Dependency {
-	host, _, err := splitAuthority(authority, e.dialled.Port)
-	switch {
-	case err == nil && host != e.dialled.Host:
-		return table.targets.Named(host, e.dialled.Port)
-	case len(e.resolved) > 0:
-		return table.targets.Named(e.resolved[0].Host, e.dialled.Port)
+const httpsPort = 443
+
+var errPlainHTTP = errors.New("this localPort leads to port 443, and the request would go there in plain text: " +
+	"add tls: {} to the dependency, or call it with https")
+
+// NeedsTLS reports whether the entry is a localPort to port 443 on which the agent adds no
+// TLS. Plain HTTP is refused there, since it is a mistake that would expose credentials.
+func (e *Entry) NeedsTLS() bool {
+	if e.kind != viaLocalPort {
+		return false
 	}
-	return nil
+	to := e.router.table.Load().locals[e.dialled.Port].Endpoint
+	return to.Port == httpsPort && to.TLS == nil
+}
+
+// captured picks among the names of a shared address. The port is the one that
+// was dialled, whatever authority says.
+func (e *Entry) captured(table *Table, authority string) *slot {
+	owner, shared := e.owner(table)
+	if !shared {
+		return owner
+	}
+	host, _, err := splitAuthority(authority, e.dialled.Port)
+	if err != nil || host == e.dialled.Host {
+		return owner
+	}
+	byName, around := table.targets.Named(host, e.dialled.Port), table.targets.Around(e.address)
+	if byName.named() {
+		return byName
+	}
+	return cmp.Or(around, byName, table.targets.At(e.address))
 }
 
 // Unnamed returns to as it would be if no policy named it.
