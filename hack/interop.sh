@@ -36,7 +36,12 @@ if (($# == 0)); then
     dir=$(cached grpcio from_conda_forge grpcio)
     export GRPCIO_PYTHON=$dir/bin/python3
   fi
-  CGO_ENABLED=0 go -C ../.. test -count=1 -tags interop -run 'JVM|CCore' ./internal/injector
+  if (($(node -p 'parseInt(process.versions.node)') < 24)); then
+    have micromamba || die "Node 24 or later is missing: install it, or micromamba to have it fetched"
+    dir=$(cached nodejs-24 from_conda_forge nodejs=24)
+    export NODE_24=$dir/bin/node
+  fi
+  CGO_ENABLED=0 go -C ../.. test -count=1 -tags interop -run 'JVM|CCore|Fetch' ./internal/injector
 fi
 
 # The tests mostly wait, so more run at once than there may be cores. The agent

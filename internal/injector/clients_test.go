@@ -35,6 +35,17 @@ func output(t *testing.T, env []corev1.EnvVar, program string, args ...string) s
 	return strings.TrimSpace(string(out))
 }
 
+// refusingProxy stands in for the agent, and counts what it is sent.
+func refusingProxy(t *testing.T) (*httptest.Server, *atomic.Int64) {
+	var requests atomic.Int64
+	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		requests.Add(1)
+		w.WriteHeader(http.StatusBadGateway)
+	}))
+	t.Cleanup(proxy.Close)
+	return proxy, &requests
+}
+
 func TestAJVMSendsHTTPSWhereItDidWithNoAgent(t *testing.T) {
 	const options = "-Dhttps.proxyHost=corporate.test -Dhttps.proxyPort=3128 -Dhttp.nonProxyHosts=*.internal.test"
 	// The program prints each URL's proxy, and connects to nothing.
@@ -59,12 +70,7 @@ func TestGRPCsCCoreGoesDirect(t *testing.T) {
 	server := grpc.NewServer()
 	go func() { _ = server.Serve(listener) }()
 	defer server.Stop()
-	var tunnels atomic.Int64
-	agent := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		tunnels.Add(1)
-		w.WriteHeader(http.StatusBadGateway)
-	}))
-	defer agent.Close()
+	agent, tunnels := refusingProxy(t)
 
 	for _, c := range []struct {
 		fields string
@@ -81,6 +87,34 @@ func TestGRPCsCCoreGoesDirect(t *testing.T) {
 		// Only the server says UNIMPLEMENTED.
 		if (code == "UNIMPLEMENTED") != c.direct || (tunnels.Load() == 0) != c.direct {
 			t.Errorf("%q: got %s after %d tunnels", c.fields, code, tunnels.Load())
+		}
+	}
+}
+
+// This checks what docs/injection.md says of Node, which reads the variables from version 24.
+func TestNodesFetchGoesDirectWhereASettingAllows(t *testing.T) {
+	server := httptest.NewTLSServer(http.NotFoundHandler())
+	defer server.Close()
+	agent, tunnels := refusingProxy(t)
+	const script = "fetch(process.argv[1]).then(r => console.log(r.status), e => console.log(e.cause))"
+
+	for _, c := range []struct {
+		fields, noProxy string
+		direct          bool
+	}{
+		{"", "other.test", false},
+		{"", "127.0.0.1", true},
+		{`env: [{name: NODE_USE_ENV_PROXY, value: "0"}]`, "other.test", true},
+		{"env: [{name: HTTPS_PROXY, value: '" + agent.URL + "'}]", "other.test", true},
+	} {
+		env := append(proxied(c.fields).Env,
+			corev1.EnvVar{Name: "http_proxy", Value: agent.URL},
+			corev1.EnvVar{Name: "no_proxy", Value: c.noProxy},
+			corev1.EnvVar{Name: "NODE_TLS_REJECT_UNAUTHORIZED", Value: "0"})
+		tunnels.Store(0)
+		status := output(t, env, cmp.Or(os.Getenv("NODE_24"), "node"), "--eval", script, server.URL)
+		if (status == "404") != c.direct || (tunnels.Load() == 0) != c.direct {
+			t.Errorf("%+v: got %s after %d tunnels", c, status, tunnels.Load())
 		}
 	}
 }
