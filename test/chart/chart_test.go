@@ -122,3 +122,9 @@ func TestMistakenValuesAreRefusedByName(t *testing.T) {
 		}
 	}
 }
+
+// `helm upgrade --reuse-values` takes the installed chart's defaults, which lack the newer sections.
+func TestValuesOfAnEarlierReleaseStillRender(t *testing.T) {
+	g := NewWithT(t)
+	g.Expect(parse(g, template("platform", "node: null"))).To(Equal(parse(g, template("platform", "{}"))))
+}
