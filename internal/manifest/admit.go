@@ -5,7 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
+	"strings"
 	"sync"
 
 	"k8s.io/apiextensions-apiserver/pkg/apis/apiextensions"
@@ -17,6 +19,7 @@ import (
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/pruning"
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/validation"
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	celconfig "k8s.io/apiserver/pkg/apis/cel"
@@ -34,9 +37,16 @@ type validator struct {
 	rules      *cel.Validator
 }
 
-var loadValidator = sync.OnceValues(func() (*validator, error) {
+// validators are by kind. Each is loaded when it is first used.
+var validators = map[string]func() (*validator, error){
+	v1alpha1.Kind:              sync.OnceValues(func() (*validator, error) { return newValidator(crd.ResiliencePolicy) }),
+	v1alpha1.ServicePolicyKind: sync.OnceValues(func() (*validator, error) { return newValidator(crd.ServicePolicy) }),
+	v1alpha1.DefaultsKind:      sync.OnceValues(func() (*validator, error) { return newValidator(crd.ResilienceDefaults) }),
+}
+
+func newValidator(text []byte) (*validator, error) {
 	var definition apiextensionsv1.CustomResourceDefinition
-	if err := yaml.Unmarshal(crd.ResiliencePolicy, &definition); err != nil {
+	if err := yaml.Unmarshal(text, &definition); err != nil {
 		return nil, err
 	}
 	var props apiextensions.JSONSchemaProps
@@ -52,19 +62,35 @@ var loadValidator = sync.OnceValues(func() (*validator, error) {
 		return nil, err
 	}
 	return &validator{structural: structural, openAPI: openAPI, rules: cel.NewValidator(structural, true, celconfig.PerCallLimit)}, nil
-})
+}
 
-// admit returns the policy if `kubectl apply` would be allowed to create it.
-func admit(object *unstructured.Unstructured, namespace string) (*v1alpha1.ResiliencePolicy, error) {
-	if object.GroupVersionKind() != v1alpha1.GroupVersion.WithKind(v1alpha1.Kind) {
-		return nil, fmt.Errorf("apiVersion and kind must be %s and %s, not %q and %q", v1alpha1.GroupVersion, v1alpha1.Kind, object.GetAPIVersion(), object.GetKind())
+// isOurs reports whether an object is meant for Breakwater, though it may be misspelled. Other
+// projects have a kind named ServicePolicy too.
+func isOurs(object *unstructured.Unstructured) bool {
+	kind, version := object.GetKind(), object.GetAPIVersion()
+	return strings.EqualFold(kind, v1alpha1.Kind) || strings.EqualFold(kind, v1alpha1.DefaultsKind) ||
+		strings.EqualFold(kind, v1alpha1.ServicePolicyKind) && !strings.Contains(version, ".") || strings.HasPrefix(version, v1alpha1.GroupVersion.Group)
+}
+
+// admit decodes an object if `kubectl apply` would be allowed to create it. It returns
+// the keys that have no value. The namespace is empty for a kind that has none.
+func admit(object *unstructured.Unstructured, namespace string, into metav1.Object) (bare []BareKey, err error) {
+	load := validators[object.GetKind()]
+	if load == nil || object.GetAPIVersion() != v1alpha1.GroupVersion.String() {
+		return nil, fmt.Errorf("apiVersion and kind must be %s and one of %s, not %q and %q", v1alpha1.GroupVersion,
+			strings.Join(slices.Sorted(maps.Keys(validators)), ", "), object.GetAPIVersion(), object.GetKind())
 	}
-	v, err := loadValidator()
+	v, err := load()
 	if err != nil {
 		return nil, fmt.Errorf("load the CRD: %w", err)
 	}
 	delete(object.Object, "status")
-	if err := v.validate(object.Object); err != nil {
+	v.walkSpec(object.Object, func(w written) {
+		if w.value == nil {
+			bare = append(bare, BareKey{At: w.at, Key: w.key, Type: w.schema.Type})
+		}
+	})
+	if err := v.validate(object.Object, bare); err != nil {
 		return nil, err
 	}
 
@@ -72,19 +98,20 @@ func admit(object *unstructured.Unstructured, namespace string) (*v1alpha1.Resil
 	if err != nil {
 		return nil, err
 	}
-	policy := &v1alpha1.ResiliencePolicy{}
-	unknown, err := json.UnmarshalStrict(data, policy)
+	unknown, err := json.UnmarshalStrict(data, into)
 	if err := errors.Join(append(unknown, err)...); err != nil {
 		return nil, err
 	}
-	policy.Namespace = cmp.Or(policy.Namespace, namespace)
-	if errs := apivalidation.ValidateObjectMeta(&policy.ObjectMeta, true, apivalidation.NameIsDNSSubdomain, field.NewPath("metadata")); len(errs) > 0 {
-		return nil, errs.ToAggregate()
+	// kubectl drops the namespace that kustomize gives to a cluster-scoped object.
+	namespaced := namespace != ""
+	if namespaced {
+		namespace = cmp.Or(into.GetNamespace(), namespace)
 	}
-	return policy, nil
+	into.SetNamespace(namespace)
+	return bare, apivalidation.ValidateObjectMetaAccessor(into, namespaced, apivalidation.NameIsDNSSubdomain, field.NewPath("metadata")).ToAggregate()
 }
 
-func (v *validator) validate(object map[string]any) error {
+func (v *validator) validate(object map[string]any, bare []BareKey) error {
 	var unknown []error
 	for _, path := range pruning.PruneWithOptions(object, v.structural, true, schema.UnknownFieldPathOptions{TrackUnknownFieldPaths: true}) {
 		unknown = append(unknown, fmt.Errorf("unknown field %q", path))
@@ -98,6 +125,7 @@ func (v *validator) validate(object map[string]any) error {
 	if len(errs) == 0 { // the rules assume the types and limits
 		errs, _ = v.rules.Validate(context.Background(), nil, v.structural, object, nil, celconfig.RuntimeCELCostBudget)
 	}
+	v.addHints(object, bare, errs)
 	// The validators walk maps, in no fixed order.
 	slices.SortStableFunc(errs, func(a, b *field.Error) int { return cmp.Compare(a.Field, b.Field) })
 	return errs.ToAggregate()

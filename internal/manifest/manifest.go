@@ -1,5 +1,5 @@
-// Package manifest reads policies and Services from YAML or JSON, and checks
-// each policy as an API server with the CRD installed would.
+// Package manifest reads Breakwater's objects, Services and Namespaces from YAML or
+// JSON, and checks Breakwater's as an API server with the CRDs installed would.
 package manifest
 
 import (
@@ -12,9 +12,11 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	apiruntime "k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/breakwater-dev/breakwater/api/v1alpha1"
 )
@@ -22,20 +24,58 @@ import (
 // Set is what has been read so far.
 type Set struct {
 	// Namespace is given to objects that have none.
-	Namespace string
-	Policies  []Policy
-	Services  map[types.NamespacedName]*corev1.Service
+	Namespace       string
+	Policies        []Policy
+	ServicePolicies []ServicePolicy
+	Defaults        []Defaults
+	Services        map[types.NamespacedName]*corev1.Service
+	// NamespaceLabels has an entry for each Namespace that was read.
+	NamespaceLabels map[string]map[string]string
+
+	// files holds where each of Breakwater's objects came from.
+	files map[identity]string
 }
 
-// Policy is a valid policy and the file that it came from.
+type identity struct{ kind, namespace, name string }
+
+// Source says where a valid object came from.
+type Source struct {
+	File     string
+	BareKeys []BareKey
+
+	id identity
+}
+
+// BareKey is a field of a spec that has no value. An API server drops it.
+type BareKey struct {
+	At *field.Path
+	// Key is empty for a member of a map, such as a label.
+	Key string
+	// Type is the schema's, such as "object" or "array".
+	Type string
+}
+
+// Fault returns err as a fault of the object.
+func (s Source) Fault(err error) ObjectError {
+	return ObjectError{File: s.File, Object: describe(s.id.kind, s.id.name), Err: err}
+}
+
+// Policy is a valid ResiliencePolicy.
 type Policy struct {
 	*v1alpha1.ResiliencePolicy
-	File string
+	Source
 }
 
-// Fault returns err as a fault of the policy.
-func (p Policy) Fault(err error) ObjectError {
-	return ObjectError{File: p.File, Object: describe(v1alpha1.Kind, p.Name), Err: err}
+// ServicePolicy is a valid ServicePolicy.
+type ServicePolicy struct {
+	*v1alpha1.ServicePolicy
+	Source
+}
+
+// Defaults is a valid ResilienceDefaults.
+type Defaults struct {
+	*v1alpha1.ResilienceDefaults
+	Source
 }
 
 func describe(kind, name string) string { return fmt.Sprintf("%s %q", kind, name) }
@@ -98,25 +138,20 @@ func (s *Set) add(documents []document) error {
 	}
 	_ = group.Wait() // the errors are in the contents
 
-	if s.Services == nil {
+	if s.files == nil {
+		s.files = map[identity]string{}
 		s.Services = map[types.NamespacedName]*corev1.Service{}
-	}
-	files := map[types.NamespacedName]string{}
-	for _, policy := range s.Policies {
-		files[policy.key()] = policy.File
+		s.NamespaceLabels = map[string]map[string]string{}
 	}
 	var faults ObjectErrors
 	for _, c := range decoded {
 		faults = append(faults, c.faults...)
-		for _, service := range c.services {
-			s.Services[types.NamespacedName{Namespace: cmp.Or(service.Namespace, s.Namespace), Name: service.Name}] = service
-		}
-		for _, policy := range c.policies {
-			if other, taken := files[policy.key()]; taken {
-				faults = append(faults, policy.Fault(fmt.Errorf("metadata.name: %s has a policy of the same name and namespace", other)))
+		for _, object := range c.objects {
+			if other, taken := s.files[object.source.id]; taken {
+				faults = append(faults, object.source.Fault(fmt.Errorf("metadata.name: %s has a policy of the same name, kind and namespace", other)))
 				continue
 			}
-			s.Policies, files[policy.key()] = append(s.Policies, policy), policy.File
+			s.keep(object)
 		}
 	}
 	if faults != nil {
@@ -125,17 +160,47 @@ func (s *Set) add(documents []document) error {
 	return nil
 }
 
-func (p Policy) key() types.NamespacedName {
-	return types.NamespacedName{Namespace: p.Namespace, Name: p.Name}
+func (s *Set) keep(object decodedObject) {
+	switch value := object.value.(type) {
+	case *corev1.Service:
+		value.Namespace = cmp.Or(value.Namespace, s.Namespace)
+		s.Services[types.NamespacedName{Namespace: value.Namespace, Name: value.Name}] = value
+		return
+	case *corev1.Namespace:
+		s.NamespaceLabels[value.Name] = value.Labels
+		return
+	case *v1alpha1.ResiliencePolicy:
+		s.Policies = append(s.Policies, Policy{value, object.source})
+	case *v1alpha1.ServicePolicy:
+		s.ServicePolicies = append(s.ServicePolicies, ServicePolicy{value, object.source})
+	case *v1alpha1.ResilienceDefaults:
+		s.Defaults = append(s.Defaults, Defaults{value, object.source})
+	}
+	s.files[object.source.id] = object.source.File
+}
+
+// ResiliencePolicies returns the policies without their sources.
+func (s *Set) ResiliencePolicies() (policies []*v1alpha1.ResiliencePolicy) {
+	for _, policy := range s.Policies {
+		policies = append(policies, policy.ResiliencePolicy)
+	}
+	return policies
+}
+
+// Len counts Breakwater's own objects.
+func (s *Set) Len() int { return len(s.files) }
+
+type decodedObject struct {
+	value  metav1.Object
+	source Source
 }
 
 // contents is what one document holds.
 type contents struct {
 	file, namespace string
 
-	policies []Policy
-	services []*corev1.Service
-	faults   ObjectErrors
+	objects []decodedObject
+	faults  ObjectErrors
 }
 
 func decode(doc document, namespace string) contents {
@@ -161,17 +226,36 @@ func (c *contents) add(object *unstructured.Unstructured) {
 			return nil
 		})
 	case kind == "Service" && version == "v1":
-		service := &corev1.Service{}
-		if err = apiruntime.DefaultUnstructuredConverter.FromUnstructured(object.Object, service); err == nil {
-			c.services = append(c.services, service)
-		}
-	case strings.EqualFold(kind, v1alpha1.Kind) || strings.HasPrefix(version, v1alpha1.GroupVersion.Group):
-		policy := Policy{File: c.file}
-		if policy.ResiliencePolicy, err = admit(object, c.namespace); err == nil {
-			c.policies = append(c.policies, policy)
-		}
+		err = c.addCore(object, &corev1.Service{})
+	case kind == "Namespace" && version == "v1":
+		err = c.addCore(object, &corev1.Namespace{})
+	case !isOurs(object):
+	case kind == v1alpha1.DefaultsKind:
+		err = c.addOurs(object, "", &v1alpha1.ResilienceDefaults{})
+	case kind == v1alpha1.ServicePolicyKind:
+		err = c.addOurs(object, c.namespace, &v1alpha1.ServicePolicy{})
+	default:
+		err = c.addOurs(object, c.namespace, &v1alpha1.ResiliencePolicy{})
 	}
 	if err != nil {
 		c.faults = append(c.faults, ObjectError{File: c.file, Object: describe(kind, name), Err: err})
 	}
+}
+
+func (c *contents) addCore(object *unstructured.Unstructured, into metav1.Object) error {
+	if err := apiruntime.DefaultUnstructuredConverter.FromUnstructured(object.Object, into); err != nil {
+		return err
+	}
+	c.objects = append(c.objects, decodedObject{value: into})
+	return nil
+}
+
+func (c *contents) addOurs(object *unstructured.Unstructured, namespace string, into metav1.Object) error {
+	bare, err := admit(object, namespace, into)
+	if err != nil {
+		return err
+	}
+	id := identity{object.GetKind(), into.GetNamespace(), into.GetName()}
+	c.objects = append(c.objects, decodedObject{into, Source{File: c.file, BareKeys: bare, id: id}})
+	return nil
 }

@@ -12,7 +12,7 @@ import (
 	"slices"
 	"strings"
 
-	"go.yaml.in/yaml/v2"
+	"go.yaml.in/yaml/v3"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
@@ -32,24 +32,49 @@ type document struct {
 }
 
 // parse gives, in its errors, the lines of the file and not of the document.
-func (d document) parse() (value any, err error) {
-	switch {
-	case d.err != nil:
+func (d document) parse() (any, error) {
+	if d.err != nil {
 		return nil, d.err
-	case utilyaml.UnmarshalStrict(d.text, &value) != nil:
-		return nil, utilyaml.UnmarshalStrict(append(bytes.Repeat([]byte("\n"), d.linesBefore), d.text...), &value)
-	case d.hasMore():
-		return nil, errors.New(`more follows the first object: put "---" between objects, and end lines with LF or CRLF`)
+	}
+	value, err := parse(d.text)
+	if err != nil {
+		return parse(append(bytes.Repeat([]byte("\n"), d.linesBefore), d.text...))
 	}
 	return value, nil
 }
 
-// hasMore reports whether the text holds more than the one value that is read from it.
-func (d document) hasMore() bool {
-	decoder := yaml.NewDecoder(bytes.NewReader(d.text))
-	var skipped struct{}
-	_ = decoder.Decode(&skipped) // it need not fit the type
-	return !errors.Is(decoder.Decode(&skipped), io.EOF)
+// parse reads a document as kubectl does, and refuses one of which kubectl would drop a part.
+func parse(text []byte) (value any, err error) {
+	// UnmarshalStrict would take a key that overrides a merged one for a repeat (kustomize#4144).
+	if err := utilyaml.Unmarshal(text, &value); err != nil {
+		return nil, err
+	}
+	decoder := yaml.NewDecoder(bytes.NewReader(text))
+	var first, second yaml.Node
+	if err := decoder.Decode(&first); err != nil && !errors.Is(err, io.EOF) {
+		return nil, err
+	}
+	if !errors.Is(decoder.Decode(&second), io.EOF) {
+		return nil, errors.New(`more follows the first object: put "---" between objects, and end lines with LF or CRLF`)
+	}
+	return value, checkKeys(&first)
+}
+
+// checkKeys refuses a key that one mapping writes twice.
+func checkKeys(node *yaml.Node) error {
+	lines := map[string]int{}
+	for i, child := range node.Content {
+		if node.Kind == yaml.MappingNode && i%2 == 0 && child.Kind == yaml.ScalarNode && child.Tag != "!!merge" {
+			if line, repeated := lines[child.Value]; repeated {
+				return fmt.Errorf("line %d: key %q already set in line %d", child.Line, child.Value, line)
+			}
+			lines[child.Value] = child.Line
+		}
+		if err := checkKeys(child); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func splitPath(root string) (all []document, err error) {

@@ -55,7 +55,7 @@ var _ = Describe("Admission", func() {
 		Entry("no selector", `{dependencies: []}`, `spec.selector: Required`),
 		Entry("an unknown field", withFields(`retries: 3`), `unknown field "spec.dependencies\[0\].retries"`),
 		Entry("a duration with no unit", withFields(`timeouts: {total: "5"}`), `timeouts.total.*positive duration`),
-		Entry("a number for a duration", withFields(`timeouts: {total: 5}`), `timeouts.total.*must be of type string`),
+		Entry("a number for a duration", withFields(`timeouts: {total: 5}`), `timeouts.total.*(must be of type string|write 5ms or 5s)`),
 		Entry("a zero duration", withFields(`retry: {initialDelay: 0s}`), `retry.initialDelay.*positive duration`),
 		Entry("a negative duration", `{selector: {}, defaults: {circuitBreaker: {window: -1s}}}`, `circuitBreaker.window.*positive duration`),
 		Entry("an endless duration", withFields(`timeouts: {idle: 99999999999h}`), `timeouts.idle.*positive duration`),
@@ -136,7 +136,7 @@ var _ = Describe("Admission", func() {
 		Expect(plane.Kubectl("apply", "-n", namespace, "-f", samples)).NotTo(ContainSubstring("configured"))
 		offline := &manifest.Set{Namespace: namespace}
 		Expect(offline.ReadPath(samples)).To(Succeed())
-		Expect(offline.Policies).To(HaveLen(len(must(filepath.Glob(samples + "/*.yaml")))))
+		Expect(offline.Len()).To(Equal(len(must(filepath.Glob(samples + "/*.yaml")))))
 		for _, sample := range offline.Policies {
 			Eventually(policy(sample.Name)).Should(And(HaveField("Generation", int64(1)), HaveField("Spec", sample.Spec),
 				haveCondition("Ready", "True", "Delivered")))

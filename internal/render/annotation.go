@@ -2,6 +2,7 @@ package render
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/breakwater-dev/breakwater/api/v1alpha1"
@@ -37,6 +38,13 @@ func Overrides(policy *v1alpha1.ResiliencePolicy, now time.Time) map[string]agen
 		}
 	}
 	return overrides
+}
+
+// WithOverrides returns some of a policy's rendered dependencies with the overrides that hold now.
+func WithOverrides(deps []agentconfig.Dependency, policy *v1alpha1.ResiliencePolicy, env Environment) []agentconfig.Dependency {
+	deps = slices.Clone(deps)
+	newRenderer(policy, env).applyOverrides(deps)
+	return deps
 }
 
 // RouteNames lists the routes that the spec gives a dependency.

@@ -30,6 +30,12 @@ type Layer struct {
 	at *field.Path
 }
 
+// Preset reports whether the layer is a tier or a profile.
+func (l *Layer) Preset() bool { return l.origin == fromPreset }
+
+// Inherited reports whether a ServicePolicy or a ResilienceDefaults writes the layer.
+func (l *Layer) Inherited() bool { return l.at == nil && l.origin != fromBuiltIn }
+
 // stack lists a dependency's layers from the built-in values up. It alone knows their order.
 func (r *renderer) stack(dep *v1alpha1.Dependency, at *field.Path) []Layer {
 	layers := []Layer{{Name: BuiltInLayer}}

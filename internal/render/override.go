@@ -99,6 +99,21 @@ func (r *renderer) overrides(annotations map[string]string, known sets.Set[strin
 	return found
 }
 
+// NextOverrideEnd returns when the first of an object's unexpired overrides ends, or the zero
+// time. Until then, time alone changes nothing that is rendered from the object.
+func NextOverrideEnd(annotations map[string]string, now time.Time) (end time.Time) {
+	for key, value := range annotations {
+		if !strings.HasPrefix(key, v1alpha1.OverridePrefix) {
+			continue
+		}
+		override, err := parseOverride(value)
+		if err == nil && override.InForce(now) && (end.IsZero() || override.Until.Before(end)) {
+			end = override.Until
+		}
+	}
+	return end
+}
+
 // RouteOverrideName returns what the name of a route's override annotation ends in.
 func RouteOverrideName(dependency, route string) string { return dependency + "." + route }
 

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/breakwater-dev/breakwater/api/v1alpha1"
+	"github.com/breakwater-dev/breakwater/internal/cli/plugin/override"
 )
 
 // A completion that fails offers nothing: a shell has nowhere to show an error.
@@ -49,7 +49,7 @@ func (s *session) completePolicy(cmd *cobra.Command, args []string, typed string
 }
 
 // completeWithin completes a policy, and then one of the names that it has.
-func (s *session) completeWithin(names func(*v1alpha1.ResiliencePolicy) []string) cobra.CompletionFunc {
+func (s *session) completeWithin(names func(*cobra.Command, found) []string) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
 		if len(args) != 1 {
 			return s.completePolicy(cmd, args, typed)
@@ -58,8 +58,31 @@ func (s *session) completeWithin(names func(*v1alpha1.ResiliencePolicy) []string
 		if err != nil {
 			return offer(nil, typed)
 		}
-		return offer(names(&f.policies[0]), typed)
+		return offer(names(cmd, f), typed)
 	}
+}
+
+// completeOverride completes a policy and then one of its subjects, or a Service or a route of one.
+func (s *session) completeOverride(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+	names, directive := s.completeWithin(func(cmd *cobra.Command, f found) []string {
+		policy := &f.policies[0]
+		return override.Subjects(s.called(cmd, f.client, policy).Expand(policy))
+	})(cmd, args, typed)
+	client, scope, err := s.connect(nil)
+	if len(args) > 0 || err != nil {
+		return names, directive
+	}
+	owners, _ := client.ServicePolicies(cmd.Context(), scope.Namespace)
+	for i := range owners {
+		service := servicePrefix + owners[i].Name
+		names = append(names, service)
+		for _, route := range owners[i].Spec.Routes {
+			if strings.HasPrefix(typed, service) {
+				names = append(names, service+"/"+string(route.Name))
+			}
+		}
+	}
+	return offer(names, typed)
 }
 
 // completePod offers the pods that have an agent and a policy.

@@ -13,23 +13,29 @@ func newLintCommand(s *session) *cobra.Command {
 		Use:   "lint -f FILE",
 		Short: "Check policies without a cluster, and advise on them",
 		Long: `Check policies by the API server's own validation code and the operator's, and
-advise on what is valid but probably not meant. No cluster is needed, and objects
-of other kinds are skipped. It exits with 2 if a policy has an error.`,
+advise on what is valid but probably not meant. It checks ServicePolicies and
+ResilienceDefaults too, and applies them, with any Services and Namespaces, to the
+policies. No cluster is needed, and objects of other kinds are skipped.
+It exits with 2 if a policy has an error.`,
 		Example: `  kubectl breakwater lint -f policies/
   helm template ./chart | kubectl breakwater lint --strict -f -`,
 		Args: arguments(0, 0),
 	}
-	var input files
-	input.register(cmd)
+	in := s.addInput(cmd)
 	output := addOutput(cmd)
 	strict := cmd.Flags().Bool("strict", false, "exit with 2 on advice too")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		set, faults, err := input.read(cmd.InOrStdin(), s.fileNamespace())
+		set, faults, err := in.files.read(cmd.InOrStdin(), s.fileNamespace())
 		if err != nil {
 			return err
 		}
-		report := lint.Check(set, faults, time.Now())
+		objects, err := in.relatedTo(cmd, set)
+		if err != nil {
+			return err
+		}
+		warn(cmd.ErrOrStderr(), objects.Gaps(set.ResiliencePolicies())...)
+		report := lint.Check(set, faults, objects, time.Now())
 		err = write(cmd.OutOrStdout(), output, report, report.Show)
 		if err == nil && (report.Count(lint.Error) > 0 || *strict && len(report.Findings) > 0) {
 			return errFindings

@@ -3,33 +3,36 @@ package plugin
 import (
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/breakwater-dev/breakwater/api/v1alpha1"
 	"github.com/breakwater-dev/breakwater/internal/cli/plugin/matrix"
+	"github.com/breakwater-dev/breakwater/internal/cli/plugin/related"
 	"github.com/breakwater-dev/breakwater/internal/manifest"
 )
 
 type matrixOptions struct {
-	*session
-	files  files
+	*input
 	output *choice
 
 	policies []*v1alpha1.ResiliencePolicy
-	services matrix.Services
+	objects  *related.Objects
 	// sources is empty unless the policies come from files.
 	sources map[*v1alpha1.ResiliencePolicy]manifest.Policy
 }
 
 func newMatrixCommand(s *session) *cobra.Command {
-	o := matrixOptions{session: s}
+	var o matrixOptions
 	cmd := &cobra.Command{
 		Use:   "matrix [POLICY]",
 		Short: "List the effective rules of every dependency and route",
-		Long: `List every dependency and route with the rules that it ends up with, once defaults,
-tier and profile are applied. With -f it reads files and needs no cluster.`,
+		Long: `List every dependency and route with the rules that it ends up with, once every
+layer is applied. -o layers says where each value comes from. With -f it reads files
+and needs no cluster.`,
 		Example: `  kubectl breakwater matrix -A
+  kubectl breakwater matrix checkout -o layers
   kubectl breakwater matrix -f policies/ -o markdown
   kubectl breakwater matrix -A -o mermaid`,
 		Args:              arguments(0, 1),
@@ -37,8 +40,8 @@ tier and profile are applied. With -f it reads files and needs no cluster.`,
 		RunE:              o.run,
 	}
 	s.allowAllNamespaces(cmd)
-	o.files.register(cmd)
-	o.output = addOutput(cmd, formatMarkdown, formatMermaid)
+	o.input = s.addInput(cmd)
+	o.output = addOutput(cmd, formatLayers, formatMarkdown, formatMermaid)
 	return cmd
 }
 
@@ -50,10 +53,17 @@ func (o *matrixOptions) run(cmd *cobra.Command, args []string) error {
 	if err := load(cmd, args); err != nil {
 		return err
 	}
+	warn(cmd.ErrOrStderr(), o.objects.Gaps(o.policies)...)
 	m := matrix.New()
+	m.AllLayers = slices.Contains([]string{formatLayers, formatJSON, formatYAML}, o.output.value)
 	var faults manifest.ObjectErrors
 	for _, policy := range o.policies {
-		err := m.Add(policy)
+		warnings, err := m.Add(policy, o.objects)
+		for _, warning := range warnings {
+			if related.LeavesCallsOut(warning) {
+				warn(cmd.ErrOrStderr(), fmt.Sprintf("policy %s/%s: %s", policy.Namespace, policy.Name, warning.Message))
+			}
+		}
 		if source, inFile := o.sources[policy]; err != nil && inFile {
 			faults = append(faults, source.Fault(err))
 		} else if err != nil {
@@ -67,7 +77,9 @@ func (o *matrixOptions) run(cmd *cobra.Command, args []string) error {
 	case o.output.value == formatMarkdown:
 		_, err = io.WriteString(out, m.Markdown())
 	case o.output.value == formatMermaid:
-		_, err = io.WriteString(out, m.Mermaid(o.policies, o.services))
+		_, err = io.WriteString(out, m.Mermaid(o.policies, o.objects.Services))
+	case o.output.value == formatLayers:
+		err = writeText(out, m.ShowLayers)
 	default:
 		err = write(out, o.output, m, m.Show)
 	}
@@ -75,11 +87,12 @@ func (o *matrixOptions) run(cmd *cobra.Command, args []string) error {
 }
 
 func (o *matrixOptions) fromFiles(cmd *cobra.Command, args []string) error {
-	set, err := o.files.readValid(cmd.InOrStdin(), o.fileNamespace())
+	set, objects, err := o.load(cmd)
 	if err != nil {
 		return err
 	}
-	o.services, o.sources = set.Services, map[*v1alpha1.ResiliencePolicy]manifest.Policy{}
+	o.objects = objects
+	o.sources = map[*v1alpha1.ResiliencePolicy]manifest.Policy{}
 	for _, policy := range set.Policies {
 		if len(args) == 0 || policy.Name == args[0] {
 			o.policies, o.sources[policy.ResiliencePolicy] = append(o.policies, policy.ResiliencePolicy), policy
@@ -93,13 +106,10 @@ func (o *matrixOptions) fromFiles(cmd *cobra.Command, args []string) error {
 
 func (o *matrixOptions) fromCluster(cmd *cobra.Command, args []string) error {
 	f, err := o.find(cmd, args)
-	for i := range f.policies {
-		o.policies = append(o.policies, &f.policies[i])
-	}
-	if err != nil || o.output.value != formatMermaid {
+	if err != nil {
 		return err
 	}
-	services, err := f.client.Services(cmd.Context(), o.policies)
-	o.services = services.ByName
+	o.policies = f.pointers()
+	o.objects, err = f.client.Related(cmd.Context(), o.policies, o.clusterDomain)
 	return err
 }

@@ -22,6 +22,7 @@ const (
 	formatJSON     = "json"
 	formatYAML     = "yaml"
 	formatMarkdown = "markdown"
+	formatLayers   = "layers"
 	formatMermaid  = "mermaid"
 )
 

@@ -95,8 +95,10 @@ func NewCommand() *cobra.Command {
 	return root
 }
 
-func warn(stderr io.Writer, message string) {
-	fmt.Fprintln(stderr, "warning:", display.Printable(message))
+func warn(stderr io.Writer, messages ...string) {
+	for _, message := range messages {
+		fmt.Fprintln(stderr, "warning:", display.Printable(message))
+	}
 }
 
 // arguments checks the number of a command's arguments, and on a mistake gives its usage.

@@ -17,7 +17,7 @@ import (
 	"github.com/breakwater-dev/breakwater/internal/agentconfig"
 	"github.com/breakwater-dev/breakwater/internal/cli/plugin/display"
 	"github.com/breakwater-dev/breakwater/internal/cli/plugin/queues"
-	"github.com/breakwater-dev/breakwater/internal/manifest"
+	"github.com/breakwater-dev/breakwater/internal/cli/plugin/related"
 	"github.com/breakwater-dev/breakwater/internal/queue"
 	"github.com/breakwater-dev/breakwater/internal/render"
 )
@@ -46,10 +46,20 @@ to the policy's broker with the policy's Secrets, which you must be able to get.
 		o.files.register(sub)
 		sub.Flags().StringVar(&o.address, "address", "", "a host:port to dial in place of the broker's, such as a port-forward")
 		sub.Flags().StringVar(&o.secretsDir, "secrets-dir", "", "read Secrets from DIR/<secret>/<key>, not from the cluster")
-		sub.ValidArgsFunction = s.completeWithin(render.DependencyNames)
+		sub.ValidArgsFunction = s.completeWithin(queueing)
 		cmd.AddCommand(sub)
 	}
 	return cmd
+}
+
+// queueing lists the dependencies that have a queue.
+func queueing(_ *cobra.Command, f found) (names []string) {
+	for _, dep := range f.policies[0].Spec.Dependencies {
+		if slices.ContainsFunc(dep.Fallbacks(), func(fallback v1alpha1.Fallback) bool { return fallback.Queue != nil }) {
+			names = append(names, string(dep.Name))
+		}
+	}
+	return names
 }
 
 func (o *queueOptions) newListCommand() *cobra.Command {
@@ -122,7 +132,10 @@ func (o *queueOptions) eachQueue(cmd *cobra.Command, args []string, use func(q *
 	if err != nil {
 		return err
 	}
-	rendered, err := render.Policy(policy, render.Environment{SecretsDir: o.secretsDir})
+	// A queue depends on no other object, and a dependency with named ports must not go missing.
+	env := related.New(o.clusterDomain).Assuming(policy).Environment(policy.Namespace, time.Now())
+	env.SecretsDir = o.secretsDir
+	rendered, err := render.Policy(policy, env)
 	if err != nil {
 		return err
 	}
@@ -164,11 +177,8 @@ func (o *queueOptions) policy(cmd *cobra.Command, name string) (*v1alpha1.Resili
 	if err != nil {
 		return nil, err
 	}
-	named := slices.DeleteFunc(set.Policies, func(p manifest.Policy) bool { return p.Name != name })
-	if len(named) != 1 {
-		return nil, fmt.Errorf("the files hold %d policies named %q", len(named), name)
-	}
-	return named[0].ResiliencePolicy, nil
+	named, err := onePolicy(set, name)
+	return named.ResiliencePolicy, err
 }
 
 // access asks the cluster for nothing until a Secret is needed.

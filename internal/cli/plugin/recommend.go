@@ -3,6 +3,7 @@ package plugin
 import (
 	"errors"
 	"io"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -44,7 +45,12 @@ mode through a busy period. It changes nothing itself.`,
 		if unread := traffic.Unread(samples); unread != "" {
 			warn(cmd.ErrOrStderr(), unread)
 		}
-		recommendation, err := recommend.For(&r.policies[0], samples, *minCalls)
+		objects, err := r.client.Related(cmd.Context(), r.pointers(), s.clusterDomain)
+		if err != nil {
+			return err
+		}
+		warn(cmd.ErrOrStderr(), objects.Gaps(r.pointers())...)
+		recommendation, err := recommend.For(&r.policies[0], objects.Environment(r.scope.Namespace, time.Now()), samples, *minCalls)
 		if err != nil {
 			return err
 		}

@@ -12,67 +12,90 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/breakwater-dev/breakwater/api/v1alpha1"
 	"github.com/breakwater-dev/breakwater/internal/agentconfig"
+	"github.com/breakwater-dev/breakwater/internal/cli/plugin/matrix"
+	"github.com/breakwater-dev/breakwater/internal/cli/plugin/related"
+	"github.com/breakwater-dev/breakwater/internal/manifest"
 	"github.com/breakwater-dev/breakwater/internal/render"
 )
 
 type renderOptions struct {
-	*session
-	files         files
-	clusterDomain string
-	secretsDir    string
+	*input
+	output     *choice
+	secretsDir string
 }
 
 func newRenderCommand(s *session) *cobra.Command {
-	o := renderOptions{session: s}
+	var o renderOptions
 	cmd := &cobra.Command{
 		Use:   "render -f FILE",
 		Short: "Check policies and print the document that an agent runs",
 		Long: `Check policies as the API server and the operator would, and print the document
 that an agent runs, with every inherited value resolved. No cluster is needed.
+-o layers says where each value comes from instead.
 
-Services in the input give their ClusterIPs; one that is not there is matched by
+ServicePolicies, ResilienceDefaults and Namespaces in the input apply as in a cluster.
+Services give their ports and ClusterIPs; one that is not there is matched by
 name. Objects of other kinds are skipped.`,
 		Example: `  kubectl breakwater render -f policy.yaml > agent.json
-  kustomize build overlays/prod | kubectl breakwater render -f -`,
+  kustomize build overlays/prod | kubectl breakwater render -f - -o layers`,
 		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			return o.run(cmd.InOrStdin(), cmd.OutOrStdout(), cmd.ErrOrStderr())
-		},
+		RunE: func(cmd *cobra.Command, _ []string) error { return o.run(cmd) },
 	}
-	flags := cmd.Flags()
-	o.files.register(cmd)
-	flags.StringVar(&o.clusterDomain, "cluster-domain", render.DefaultClusterDomain, "the DNS domain of Services")
-	flags.StringVar(&o.secretsDir, "secrets-dir", agentconfig.SecretsDir, "where the agent finds TLS files, as DIR/<secret>/ca.crt, tls.crt and tls.key")
+	o.input = s.addInput(cmd)
+	o.output = addChoice(cmd, "output", "o", "the format", formatJSON, formatLayers)
+	cmd.Flags().StringVar(&o.secretsDir, "secrets-dir", agentconfig.SecretsDir, "where the agent finds TLS files, as DIR/<secret>/ca.crt, tls.crt and tls.key")
 	return cmd
 }
 
-func (o *renderOptions) run(stdin io.Reader, stdout, stderr io.Writer) error {
-	set, err := o.files.readValid(stdin, o.fileNamespace())
+func (o *renderOptions) run(cmd *cobra.Command) error {
+	set, objects, err := o.load(cmd)
 	if err != nil {
 		return err
 	}
+	doc, err := o.document(set, objects, cmd.ErrOrStderr())
+	if err != nil {
+		return err
+	}
+	if o.output.value == formatJSON {
+		return writeDocument(cmd.OutOrStdout(), doc)
+	}
+	m := matrix.New()
+	m.AllLayers = true
+	for _, policy := range set.Policies {
+		if _, err := m.Add(policy.ResiliencePolicy, objects); err != nil {
+			return policy.Fault(err)
+		}
+	}
+	return writeText(cmd.OutOrStdout(), m.ShowLayers)
+}
+
+func (o *renderOptions) document(set *manifest.Set, objects *related.Objects, stderr io.Writer) (agentconfig.Document, error) {
+	doc := agentconfig.NewDocument()
 	// The agent may run in another folder.
 	secretsDir, err := filepath.Abs(o.secretsDir)
 	if err != nil {
-		return fmt.Errorf("--secrets-dir: %w", err)
+		return doc, fmt.Errorf("--secrets-dir: %w", err)
 	}
-	env := render.Environment{Services: set.Services, ClusterDomain: o.clusterDomain, SecretsDir: secretsDir, Now: time.Now()}
-	doc := agentconfig.NewDocument()
+	warn(stderr, objects.Gaps(set.ResiliencePolicies())...)
+	now := time.Now()
 	for _, policy := range set.Policies {
 		if slices.ContainsFunc(doc.Policies, func(other agentconfig.Policy) bool { return other.Name == policy.Name }) {
-			return policy.Fault(errors.New("metadata.name: another namespace has a policy of the same name, and an agent knows its policies by name"))
+			return doc, policy.Fault(errors.New("metadata.name: another namespace has a policy of the same name, and an agent knows its policies by name"))
 		}
+		env := objects.Environment(policy.Namespace, now)
+		env.SecretsDir = secretsDir
 		result, err := render.Policy(policy.ResiliencePolicy, env)
 		if err != nil {
-			return policy.Fault(err)
+			return doc, policy.Fault(err)
 		}
-		for _, warning := range result.Warnings {
-			// Offline, a Service that is not in the input may well exist.
-			if warning.Reason != v1alpha1.ReasonServiceMissing {
-				warn(stderr, policy.Fault(errors.New(warning.Message)).Error())
-			}
+		// Offline, a Service that is not in the input may well exist, so nothing is said of it.
+		assumed, err := render.Policy(policy.ResiliencePolicy, objects.Assuming(policy.ResiliencePolicy).Environment(policy.Namespace, now))
+		if err != nil {
+			return doc, policy.Fault(err)
+		}
+		for _, warning := range assumed.Warnings {
+			warn(stderr, policy.Fault(errors.New(warning.Message)).Error())
 		}
 		doc.Policies = append(doc.Policies, result.Policy)
 	}
@@ -82,19 +105,27 @@ func (o *renderOptions) run(stdin io.Reader, stdout, stderr io.Writer) error {
 				conflict.Dependency, policy.Name, conflict.Over, conflict.Winner)
 		}
 	}
-	return writeIndented(stdout, doc)
+	return doc, nil
 }
 
-func writeIndented(w io.Writer, doc agentconfig.Document) error {
-	data, err := doc.Encode()
-	if err != nil {
-		return err
+// writeDocument spells everything out, so that a diff of it can be read. If that is
+// more than an agent reads, it packs the document as the operator does.
+func writeDocument(w io.Writer, doc agentconfig.Document) error {
+	out, err := indented(agentconfig.Marshal(doc))
+	if err == nil && out.Len() > agentconfig.MaxDocumentBytes {
+		out, err = indented(doc.Encode())
 	}
-	var out bytes.Buffer
-	if err := json.Indent(&out, data, "", "  "); err != nil {
-		return err
+	if err == nil {
+		_, err = out.WriteTo(w)
+	}
+	return err
+}
+
+func indented(data []byte, err error) (*bytes.Buffer, error) {
+	out := &bytes.Buffer{}
+	if err == nil {
+		err = json.Indent(out, data, "", "  ")
 	}
 	out.WriteByte('\n')
-	_, err = out.WriteTo(w)
-	return err
+	return out, err
 }

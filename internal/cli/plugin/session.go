@@ -1,25 +1,24 @@
 package plugin
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"io"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 
 	"github.com/breakwater-dev/breakwater/api/v1alpha1"
 	"github.com/breakwater-dev/breakwater/internal/cli/plugin/cluster"
-	"github.com/breakwater-dev/breakwater/internal/manifest"
+	"github.com/breakwater-dev/breakwater/internal/cli/plugin/related"
+	"github.com/breakwater-dev/breakwater/internal/render"
 )
 
 // session is the flags that say which cluster and namespace a command is about.
 type session struct {
 	config        *genericclioptions.ConfigFlags
 	allNamespaces bool
+	clusterDomain string
 }
 
 func newSession(root *cobra.Command) *session {
@@ -30,6 +29,7 @@ func newSession(root *cobra.Command) *session {
 	flags.VisitAll(func(flag *pflag.Flag) {
 		flag.Hidden = flag.Name != "namespace" && flag.Name != "context" && flag.Name != "kubeconfig"
 	})
+	flags.StringVar(&s.clusterDomain, "cluster-domain", render.DefaultClusterDomain, "the DNS domain of Services, as the operator has it")
 	completeFlag(root, "context", s.completeContexts)
 	completeFlag(root, "namespace", s.completeNamespaces)
 	return s
@@ -77,48 +77,21 @@ func (s *session) find(cmd *cobra.Command, args []string) (f found, err error) {
 	return f, err
 }
 
-// fileNamespace is that of objects in files that have none. It does not come
-// from the kubeconfig, so that a file reads the same on every machine.
-func (s *session) fileNamespace() string { return cmp.Or(*s.config.Namespace, metav1.NamespaceDefault) }
-
-// files is the -f flag.
-type files []string
-
-func (f *files) register(cmd *cobra.Command) {
-	cmd.Flags().StringArrayVarP((*[]string)(f), "filename", "f", nil, "a YAML or JSON file, a folder of them, or - for standard input; may be repeated")
+// pointers returns the policies as the packages below take them.
+func (f found) pointers() []*v1alpha1.ResiliencePolicy {
+	policies := make([]*v1alpha1.ResiliencePolicy, len(f.policies))
+	for i := range policies {
+		policies[i] = &f.policies[i]
+	}
+	return policies
 }
 
-// read returns the good objects and the faults of the others.
-func (f files) read(stdin io.Reader, namespace string) (*manifest.Set, manifest.ObjectErrors, error) {
-	if len(f) == 0 {
-		return nil, nil, errors.New("name the policies with -f FILE, -f FOLDER or -f -")
+// called reads the Services and ServicePolicies that the policies call. It never fails, since
+// commands that are used in an incident can do without them: the cause is in Unread.
+func (s *session) called(cmd *cobra.Command, client *cluster.Client, policies ...*v1alpha1.ResiliencePolicy) *related.Objects {
+	objects, err := client.Called(cmd.Context(), policies, s.clusterDomain)
+	if err != nil {
+		objects.Unread = append(objects.Unread, err.Error())
 	}
-	set := &manifest.Set{Namespace: namespace}
-	var all manifest.ObjectErrors
-	for _, file := range f {
-		var err error
-		if file == "-" {
-			err = set.Read("standard input", stdin)
-		} else {
-			err = set.ReadPath(file)
-		}
-		faults, readable := errors.AsType[manifest.ObjectErrors](err)
-		if err != nil && !readable {
-			return nil, nil, err
-		}
-		all = append(all, faults...)
-	}
-	if len(set.Policies)+len(all) == 0 {
-		return nil, nil, fmt.Errorf("no object of kind %s in %q", v1alpha1.Kind, []string(f))
-	}
-	return set, all, nil
-}
-
-// readValid is read for commands that cannot go on after a fault.
-func (f files) readValid(stdin io.Reader, namespace string) (*manifest.Set, error) {
-	set, faults, err := f.read(stdin, namespace)
-	if faults != nil {
-		return nil, faults
-	}
-	return set, err
+	return objects
 }

@@ -2,12 +2,14 @@ package plugin
 
 import (
 	"reflect"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/breakwater-dev/breakwater/api/v1alpha1"
 	"github.com/breakwater-dev/breakwater/internal/cli/plugin/display"
+	"github.com/breakwater-dev/breakwater/internal/cli/plugin/related"
 	"github.com/breakwater-dev/breakwater/internal/cli/plugin/status"
 )
 
@@ -37,7 +39,9 @@ is not enforced, with the cure. Policies that need attention come first.`,
 		if err != nil {
 			return err
 		}
-		report := status.Of(f.policies, time.Now())
+		called := s.called(cmd, f.client, needingCalled(f)...)
+		warn(cmd.ErrOrStderr(), called.Unread...)
+		report := status.Of(f.policies, called, time.Now())
 		err = write(cmd.OutOrStdout(), output, report, report.Show)
 		if err == nil && *check && (report.Unhealthy() > 0 || len(report.Policies) == 0) {
 			return errFindings
@@ -47,15 +51,39 @@ is not enforced, with the cure. Policies that need attention come first.`,
 	return cmd
 }
 
+// needingCalled returns the policies whose report depends on the Services that they call.
+func needingCalled(f found) []*v1alpha1.ResiliencePolicy {
+	return slices.DeleteFunc(f.pointers(), func(policy *v1alpha1.ResiliencePolicy) bool { return !status.NeedsCalled(policy) })
+}
+
+func revisionsOf(policies []*v1alpha1.ResiliencePolicy) (revisions []string) {
+	for _, policy := range policies {
+		revisions = append(revisions, policy.Status.Revision)
+	}
+	return revisions
+}
+
 func watchStatus(cmd *cobra.Command, s *session, args []string, output *choice) error {
 	client, scope, err := s.connect(args)
 	if err != nil {
 		return err
 	}
 	var last status.Report
+	var called *related.Objects
+	var readAt []string
 	return client.Watch(cmd.Context(), scope, func(policies []v1alpha1.ResiliencePolicy) error {
 		earlier := last
-		last = status.Of(policies, time.Now())
+		// A change of a Service or an override changes a revision, and most changes of status do not.
+		needing := needingCalled(found{policies: policies})
+		if revisions := revisionsOf(needing); called == nil || !slices.Equal(revisions, readAt) {
+			first := called == nil
+			called = s.called(cmd, client, needing...)
+			readAt = revisions
+			if first {
+				warn(cmd.ErrOrStderr(), called.Unread...)
+			}
+		}
+		last = status.Of(policies, called, time.Now())
 		if reflect.DeepEqual(earlier.Policies, last.Policies) {
 			return nil
 		}

@@ -109,11 +109,15 @@ func sortPolicies(policies []v1alpha1.ResiliencePolicy) {
 
 // Annotate sets one policy's annotations as manager, and removes those whose value is nil.
 func (c *Client) Annotate(ctx context.Context, policy Scope, manager string, annotations map[string]*string) error {
+	return c.annotate(ctx, resource, policy, manager, annotations)
+}
+
+func (c *Client) annotate(ctx context.Context, resource string, object Scope, manager string, annotations map[string]*string) error {
 	patch, err := json.Marshal(map[string]map[string]map[string]*string{"metadata": {"annotations": annotations}})
 	if err != nil {
 		return err
 	}
-	return c.policies.Patch(types.MergePatchType).Namespace(policy.Namespace).Resource(resource).Name(policy.Name).
+	return c.policies.Patch(types.MergePatchType).Namespace(object.Namespace).Resource(resource).Name(object.Name).
 		Param("fieldManager", manager).Body(patch).Do(ctx).Error()
 }
 

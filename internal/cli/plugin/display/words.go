@@ -72,7 +72,11 @@ func Destination(dep *v1alpha1.Dependency, namespace string) string {
 	if dep.Service != nil {
 		host = dep.Service.Name + "." + cmp.Or(dep.Service.Namespace, namespace)
 	}
-	return net.JoinHostPort(host, strconv.Itoa(int(dep.Port)))
+	var ports []string
+	for _, port := range dep.Ports {
+		ports = append(ports, port.String())
+	}
+	return net.JoinHostPort(host, cmp.Or(strings.Join(ports, ","), strconv.Itoa(int(dep.Port))))
 }
 
 // Breaker returns a breaker's state in its colour.
@@ -102,9 +106,47 @@ func Forced(state agentconfig.OverrideState) string {
 	return "held " + strings.ToLower(string(state))
 }
 
-// Match writes the requests that a route takes, such as "GET,HEAD /v1".
+// Match writes the requests that a route takes, such as "GET,HEAD /v1" or
+// "/items/{id}?full=1 with X-Tier: gold". A whole path with no {name} is marked "exactly".
 func Match(route agentconfig.Route) string {
-	return strings.TrimSpace(strings.Join(route.Methods, ",") + " " + cmp.Or(route.PathPrefix, "/"))
+	text := cmp.Or(route.Path, route.PathPrefix, "/")
+	if route.Path != "" && !strings.Contains(route.Path, "{") {
+		text = "exactly " + text
+	}
+	if len(route.Query) > 0 {
+		text += "?" + strings.Join(valueMatches(route.Query, "="), "&")
+	}
+	if len(route.Headers) > 0 {
+		text += " with " + strings.Join(valueMatches(route.Headers, ": "), ", ")
+	}
+	return strings.TrimSpace(strings.Join(route.Methods, ",") + " " + text)
+}
+
+func valueMatches(matches []agentconfig.ValueMatch, separator string) (texts []string) {
+	for _, match := range matches {
+		text := match.Name
+		if match.Value != "" {
+			text += separator + match.Value
+		}
+		texts = append(texts, text)
+	}
+	return texts
+}
+
+// Owner names a ServicePolicy as its layer is named.
+func Owner(owner *v1alpha1.ServicePolicy) string {
+	return v1alpha1.ServicePolicyKind + " " + owner.Namespace + "/" + owner.Name
+}
+
+// maxListed keeps a list to a few lines, though allServices may stand for a thousand names.
+const maxListed = 20
+
+// List joins names with commas, and counts those beyond the first twenty.
+func List(names []string) string {
+	if len(names) > maxListed {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:maxListed], ", "), len(names)-maxListed)
+	}
+	return strings.Join(names, ", ")
 }
 
 // Writes returns the methods that are not safe in the sense of RFC 9110, section 9.2.1.

@@ -1,7 +1,9 @@
 package explain
 
 import (
+	"net"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/breakwater-dev/breakwater/api/v1alpha1"
@@ -35,7 +37,7 @@ func (m *Match) addBreaker(state *agentconfig.DependencyState, call Call, spec *
 func (m *Match) passes(part agentconfig.PartState, call Call, spec *agentconfig.Dependency) bool {
 	switch {
 	case part.Address != "":
-		return !spec.Target.Wildcard() || strings.EqualFold(part.Address, call.URL.Hostname())
+		return call.mayDial(part.Address, spec)
 	case m.Connection:
 		return false
 	case call.kindAt(spec) == grpc:
@@ -46,6 +48,18 @@ func (m *Match) passes(part agentconfig.PartState, call Call, spec *agentconfig.
 	method, path, _ := strings.Cut(part.Operation, " ")
 	fits := func(shown, segment string) bool { return shown == "*" || shown == segment }
 	return fits(method, call.Method) && slices.EqualFunc(segments(path), segments(call.URL.EscapedPath()), fits)
+}
+
+// mayDial reports whether the call may go to an address, which has a port only where the
+// dependency has several. A name may stand for any of its addresses.
+func (c Call) mayDial(address string, spec *agentconfig.Dependency) bool {
+	host, port, err := net.SplitHostPort(address)
+	if err != nil {
+		host = address
+	} else if !c.local() && port != strconv.Itoa(int(c.port)) {
+		return false
+	}
+	return spec.Target.Dialable() || strings.EqualFold(host, c.URL.Hostname())
 }
 
 func segments(path string) []string {

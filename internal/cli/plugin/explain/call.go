@@ -83,7 +83,18 @@ func ParseCall(method, address string, headers []string) (Call, error) {
 		}
 		call.fields = call.fields.With(name, strings.TrimSpace(value))
 	}
+	// Every client sends these, and a route may match on them.
+	call.addUnlessGiven("Host", parsed.Host)
+	if scheme.kind == grpc {
+		call.addUnlessGiven("Content-Type", "application/grpc")
+	}
 	return call, nil
+}
+
+func (c *Call) addUnlessGiven(name, value string) {
+	if c.fields.Get(name) == "" {
+		c.fields = c.fields.With(name, value)
+	}
 }
 
 func (c Call) String() string {
@@ -116,8 +127,8 @@ type destination struct {
 func (c Call) destination(policies []agentconfig.Merged) *destination {
 	var all []*destination
 	for i := range policies {
-		for j := range policies[i].Dependencies {
-			d := &destination{&policies[i].Policy, &policies[i].Dependencies[j]}
+		for spec := range policies[i].All() {
+			d := &destination{&policies[i].Policy, spec}
 			if c.local() && c.port == d.spec.LocalPort {
 				return d
 			}

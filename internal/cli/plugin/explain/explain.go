@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -15,13 +16,16 @@ import (
 	"github.com/breakwater-dev/breakwater/internal/agent/match"
 	"github.com/breakwater-dev/breakwater/internal/agentconfig"
 	"github.com/breakwater-dev/breakwater/internal/cli/plugin/display"
+	"github.com/breakwater-dev/breakwater/internal/cli/plugin/related"
 	"github.com/breakwater-dev/breakwater/internal/injector"
 	"github.com/breakwater-dev/breakwater/internal/render"
 )
 
 // Caller is a pod and what decides its rules.
 type Caller struct {
-	Pod *corev1.Pod
+	// Pod is nil for one that is only imagined, as from files. Policy then names one that selects it.
+	Pod    *corev1.Pod
+	Policy string
 	// Settings hold the policies that select the pod.
 	Settings    injector.Settings
 	Environment render.Environment
@@ -33,8 +37,10 @@ type Caller struct {
 
 // Explanation is what would become of a call.
 type Explanation struct {
-	Pod  string `json:"pod"`
-	Call string `json:"call"`
+	// Either Pod or Policy is set, as in Caller.
+	Pod    string `json:"pod,omitempty"`
+	Policy string `json:"policy,omitempty"`
+	Call   string `json:"call"`
 	// Match is nil if no policy names the call's destination.
 	Match *Match `json:"match"`
 	// Targets lists, if there is no Match, what the pod's policies do name.
@@ -48,14 +54,21 @@ type Match struct {
 	Policy     string `json:"policy"`
 	Dependency string `json:"dependency"`
 	Target     string `json:"target"`
+	// Discovered means that allServices stands for the dependency.
+	Discovered bool `json:"discovered,omitempty"`
+	// Owner names the ServicePolicy of its Service, and OwnersRoute says that Route is from there.
+	Owner       string `json:"owner,omitempty"`
+	OwnersRoute bool   `json:"ownersRoute,omitempty"`
 	// Route is empty if the call matches none.
 	Route      string `json:"route,omitempty"`
 	RouteMatch string `json:"routeMatch,omitempty"`
 	// Connection means that the agent sees a connection and not its requests.
 	Connection bool `json:"connection"`
 	// Repeatable means that the call may be retried even after it was sent.
-	Repeatable bool                  `json:"repeatable"`
-	Override   *agentconfig.Override `json:"override,omitempty"`
+	Repeatable bool `json:"repeatable"`
+	// Unrepeatable means that the owner forbids that.
+	Unrepeatable bool                  `json:"unrepeatable,omitempty"`
+	Override     *agentconfig.Override `json:"override,omitempty"`
 	// Breaker and Reason are the call's in this pod, if its agent answered.
 	Breaker v1alpha1.BreakerState `json:"breaker,omitempty"`
 	Reason  string                `json:"reason,omitempty"`
@@ -66,9 +79,12 @@ type Match struct {
 
 // Explain returns what would become of the call.
 func (c *Caller) Explain(call Call) Explanation {
-	e := Explanation{Pod: c.Pod.Namespace + "/" + c.Pod.Name, Call: call.String()}
+	e := Explanation{Policy: c.Policy, Call: call.String()}
 	policies, invalid := c.render(&e)
-	c.checkPod(&e)
+	if c.Pod != nil {
+		e.Pod = c.Pod.Namespace + "/" + c.Pod.Name
+		c.checkPod(&e)
+	}
 	to := call.destination(policies)
 	if to == nil {
 		e.listTargets(policies, call)
@@ -76,6 +92,8 @@ func (c *Caller) Explain(call Call) Explanation {
 	}
 	policy, spec, kind := to.policy, to.spec, call.kindAt(to.spec)
 	e.Match = &Match{Policy: policy.Name, Dependency: spec.Name, Target: display.Target(spec.Target), Connection: kind == connection, Override: spec.Override}
+	e.Match.Discovered = slices.ContainsFunc(policy.Discovered, func(d agentconfig.Dependency) bool { return d.Name == spec.Name })
+	c.addOwner(&e, spec)
 	var route *agentconfig.Route
 	if kind != connection {
 		route = &agentconfig.Route{Rules: spec.Rules}
@@ -83,14 +101,16 @@ func (c *Caller) Explain(call Call) Explanation {
 		if i := routes.Find(request); i >= 0 {
 			route = &spec.Routes[i]
 			e.Match.Route, e.Match.RouteMatch = route.Name, display.Match(*route)
+			e.Match.OwnersRoute = route.Owners
 		}
 		e.Match.Override = cmp.Or(route.Override, spec.Override)
 		e.Match.Repeatable = routes.Idempotent(route, request)
+		e.Match.Unrepeatable = routes.Unrepeatable(request)
 	}
 	if slices.Contains(invalid, policy.Name) {
 		e.Match.Values = deliveredValues(policy, *spec, route, kind)
 	} else {
-		c.addValues(&e, kind)
+		c.addValues(&e, policy, kind)
 	}
 
 	if policy.Observe {
@@ -103,12 +123,41 @@ func (c *Caller) Explain(call Call) Explanation {
 	return e
 }
 
+// addOwner also warns of invalid objects, whose layers are then not all that they seem.
+func (c *Caller) addOwner(e *Explanation, spec *agentconfig.Dependency) {
+	for _, defaults := range render.DefaultsFor(c.Environment.Defaults, c.Environment.NamespaceLabels) {
+		if err := render.CheckDefaults(defaults); err != nil {
+			e.warn("%s %s has invalid values, which are ignored: %v", v1alpha1.DefaultsKind, defaults.Name, err)
+		}
+	}
+	service, ok := render.ServiceOf(spec.Target.Host, c.Environment.ClusterDomain)
+	if !ok || c.Environment.ServicePolicy == nil {
+		return
+	}
+	owner := c.Environment.ServicePolicy(service)
+	if owner == nil {
+		return
+	}
+	e.Match.Owner = display.Owner(owner)
+	warnings, err := render.CheckServicePolicy(owner, c.Environment.Now)
+	if err != nil {
+		e.warn("%s has invalid values, which are ignored: %v", e.Match.Owner, err)
+	}
+	for _, warning := range warnings {
+		e.warn("%s: %s", e.Match.Owner, warning.Message)
+	}
+}
+
 // addValues traces the match's values through the layers of its policy.
-func (c *Caller) addValues(e *Explanation, kind kind) {
+func (c *Caller) addValues(e *Explanation, rendered *agentconfig.Policy, kind kind) {
 	m := e.Match
 	policy := c.Settings.Policies[slices.IndexFunc(c.Settings.Policies, func(p *v1alpha1.ResiliencePolicy) bool { return p.Name == m.Policy })]
-	dep := find(policy.Spec.Dependencies, func(d *v1alpha1.Dependency) bool { return string(d.Name) == m.Dependency })
-	route := find(dep.Routes, func(r *v1alpha1.Route) bool { return string(r.Name) == m.Route })
+	matched := find(related.Dependencies(policy, rendered, c.Environment), func(d *related.Dependency) bool { return d.Rendered.Name == m.Dependency })
+	dep := matched.Written
+	var route *v1alpha1.Route
+	if taken := find(matched.Routes, func(r *render.Route) bool { return string(r.Name) == m.Route }); taken != nil {
+		route = &taken.Route
+	}
 	m.Values = values(render.Layers(policy, dep, route, c.Environment), kind)
 	if kind == connection && render.NeedsRequests(policy, dep) {
 		e.warn("the agent cannot read this call, so routes and request rules do not apply: to use them on HTTPS, give the dependency tls and a localPort")
@@ -143,6 +192,11 @@ func (c *Caller) render(e *Explanation) (policies []agentconfig.Merged, invalid 
 			}
 			e.warn("policy %s is invalid, so agents run generation %d: %v", policy.Name, result.Policy.Generation, fault)
 			invalid = append(invalid, policy.Name)
+		}
+		for _, warning := range result.Warnings {
+			if related.LeavesCallsOut(warning) {
+				e.warn("policy %s: %s", policy.Name, warning.Message)
+			}
 		}
 		rendered = append(rendered, result.Policy)
 	}
@@ -198,19 +252,20 @@ func (c *Caller) checkAgent(e *Explanation, policy *agentconfig.Policy) *agentco
 
 // listTargets also warns of the dependencies that the call only just misses.
 func (e *Explanation) listTargets(policies []agentconfig.Merged, call Call) {
+	addr, _ := netip.ParseAddr(call.URL.Hostname())
 	for _, policy := range policies {
-		for _, dep := range policy.Dependencies {
+		for dep := range policy.All() {
 			e.Targets = append(e.Targets, display.Target(dep.Target))
 			switch host := call.URL.Hostname(); {
-			case host != dep.Target.Host && !slices.Contains(dep.Target.Aliases, host):
+			case host != dep.Target.Host && !slices.Contains(dep.Target.Aliases, host) && !dep.Target.Range.Contains(addr):
 			case dep.TLS != nil:
 				e.warn("dependency %s has tls, so it is served only at http://127.0.0.1:%d", dep.Name, dep.LocalPort)
 			default:
-				e.warn("dependency %s has this host with port %d, and the call goes to port %d", dep.Name, dep.Target.Port, call.port)
+				e.warn("dependency %s has this host with port %s, and the call goes to port %d", dep.Name, strings.Trim(fmt.Sprint(dep.Target.Ports()), "[]"), call.port)
 			}
 		}
 	}
-	if _, err := netip.ParseAddr(call.URL.Hostname()); err == nil && !call.local() && len(e.Targets) > 0 {
+	if addr.IsValid() && !call.local() && len(e.Targets) > 0 {
 		e.warn("the agent also captures the addresses that a dependency's name resolves to in the pod: ask again by name")
 	}
 }

@@ -1,6 +1,8 @@
 package explain
 
 import (
+	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -18,7 +20,7 @@ var essential = []string{
 
 // Show writes the explanation. Unless wide, it leaves out the lesser built-in values.
 func (e Explanation) Show(screen *display.Screen, wide bool, now time.Time) {
-	screen.Line(display.Bold.Text(e.Call), display.Plain.Text(" from pod "+e.Pod))
+	screen.Line(display.Bold.Text(e.Call), display.Plain.Text(" from "+e.caller()))
 	if e.Match != nil {
 		e.Match.show(screen, now)
 		screen.Line()
@@ -26,7 +28,7 @@ func (e Explanation) Show(screen *display.Screen, wide bool, now time.Time) {
 	} else {
 		screen.Line(display.Plain.Text("  No dependency matches, so the call is untouched."))
 		if len(e.Targets) > 0 {
-			screen.Line(display.Plain.Text("  The pod's policies name " + strings.Join(e.Targets, ", ") + "."))
+			screen.Line(display.Plain.Text("  The pod's policies name " + display.List(e.Targets) + "."))
 		}
 	}
 	if len(e.Warnings) > 0 {
@@ -37,16 +39,29 @@ func (e Explanation) Show(screen *display.Screen, wide bool, now time.Time) {
 	}
 }
 
+func (e Explanation) caller() string {
+	if e.Pod == "" {
+		return "a pod of policy " + e.Policy
+	}
+	return "pod " + e.Pod
+}
+
 func (m *Match) show(screen *display.Screen, now time.Time) {
 	table := &display.Table{Indent: 2}
 	add := func(name string, value display.Text) { table.Add(display.Faint.Text(name), value) }
 	add("Policy", display.Plain.Text(m.Policy))
-	add("Dependency", display.Plain.Textf("%s (%s)", m.Dependency, m.Target))
+	dependency := fmt.Sprintf("%s (%s)", m.Dependency, m.Target)
+	if m.Discovered {
+		dependency += ", from allServices"
+	}
+	add("Dependency", display.Plain.Text(dependency))
 	switch {
 	case m.Connection:
 		add("Route", display.Plain.Text("none: the whole connection is the call"))
 	case m.Route == "":
 		add("Route", display.Plain.Text(display.None))
+	case m.OwnersRoute:
+		add("Route", display.Plain.Textf("%s (%s), from %s", m.Route, m.RouteMatch, m.Owner))
 	default:
 		add("Route", display.Plain.Textf("%s (%s)", m.Route, m.RouteMatch))
 	}
@@ -55,6 +70,8 @@ func (m *Match) show(screen *display.Screen, now time.Time) {
 		add("Retried", display.Plain.Text("never"))
 	case m.Repeatable:
 		add("Retried", display.Plain.Text("even after it was sent"))
+	case m.Unrepeatable:
+		add("Retried", display.Plain.Textf("only if it was never sent, since %s says idempotent: false", cmp.Or(m.Owner, "its owner")))
 	default:
 		add("Retried", display.Plain.Text("only if it was never sent"))
 	}
@@ -75,10 +92,8 @@ func (m *Match) show(screen *display.Screen, now time.Time) {
 func (m *Match) showValues(screen *display.Screen, wide bool) {
 	table := &display.Table{Indent: 2, Headings: []string{"FIELD", "VALUE", "FROM"}}
 	for _, value := range m.Values {
-		from := display.Bold.Text(value.From)
+		from := display.Bold.Text(value.Origin())
 		switch {
-		case value.Implied:
-			from = display.Bold.Text("implied by " + value.From)
 		case value.From != render.BuiltInLayer:
 		case wide || slices.Contains(essential, value.Field):
 			from = display.Faint.Text(value.From)

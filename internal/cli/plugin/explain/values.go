@@ -2,6 +2,7 @@ package explain
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -22,6 +23,26 @@ type Value struct {
 	// Implied means that the layer does not write the field, and moves it by
 	// what it does write, as a long response timeout stretches the total.
 	Implied bool `json:"implied,omitempty"`
+	// Inherited means that the layer is a ServicePolicy's or a ResilienceDefaults'.
+	Inherited bool `json:"inherited,omitempty"`
+}
+
+// Origin names the value's layer for people to read.
+func (v Value) Origin() string {
+	if v.Implied {
+		return "implied by " + v.From
+	}
+	return v.From
+}
+
+// Chosen returns the settings that are not built in. They are those of a request, or on TCP
+// of a connection. layers are from render.Layers.
+func Chosen(layers []render.Layer) []Value {
+	kind := request
+	if layers[0].Result.TCP {
+		kind = connection
+	}
+	return slices.DeleteFunc(values(layers, kind), func(v Value) bool { return v.From == render.BuiltInLayer })
 }
 
 // values returns the settings that bear on a call, as the last layer leaves them.
@@ -43,10 +64,13 @@ func values(layers []render.Layer, kind kind) []Value {
 				*value = was
 			case writes || i == 0:
 				value.From = layer.Name
+				value.Inherited = layer.Inherited()
 			case was.Field == "": // a default within a block that this layer adds
 				value.From = render.BuiltInLayer
 			default:
-				value.From, value.Implied = layer.Name, true
+				value.From = layer.Name
+				value.Inherited = layer.Inherited()
+				value.Implied = true
 			}
 		}
 	}

@@ -16,8 +16,6 @@ import (
 	"github.com/breakwater-dev/breakwater/internal/rule"
 )
 
-var dependencies = field.NewPath("spec", "dependencies")
-
 // remark is a piece of advice.
 type remark struct {
 	at   *field.Path
@@ -28,70 +26,6 @@ func (r remark) Error() string { return r.at.String() + ": " + r.text }
 
 func say(at *field.Path, format string, args ...any) remark {
 	return remark{at, fmt.Sprintf(format, args...)}
-}
-
-func advise(policy *v1alpha1.ResiliencePolicy, result agentconfig.Policy, now time.Time) []remark {
-	defaults := policy.Spec.Defaults
-	remarks := retriedWrites(defaults.Retry.RetryRules, field.NewPath("spec", "defaults"))
-	for i := range policy.Spec.Dependencies {
-		dep, spec, at := &policy.Spec.Dependencies[i], &result.Dependencies[i], dependencies.Index(i)
-		remarks = slices.Concat(remarks, injectedFault(dep.Fault, spec.Rules.Fault, now, at), idleQuorum(dep, spec.Breaker, at), idleQueue(spec.Bulkhead, at))
-		if spec.TCP {
-			continue
-		}
-		chosen := choices{}.with(defaults.Timeouts, defaults.Retry.RetryRules).with(dep.Timeouts, dep.Retry.RetryRules)
-		remarks = slices.Concat(remarks, attemptsThatCannotFit(spec.Rules, chosen, at), retriedWrites(dep.Retry.RetryRules, at), missingFallback(dep, at))
-		for j := range dep.Routes {
-			route, at := &dep.Routes[j], at.Child("routes").Index(j)
-			if (choices{}).with(route.Timeouts, route.Retry) != (choices{}) {
-				remarks = append(remarks, attemptsThatCannotFit(spec.Routes[j].Rules, chosen.with(route.Timeouts, route.Retry), at)...)
-			}
-			remarks = slices.Concat(remarks, retriedWrites(route.Retry, at), sweepingOptIn(spec.Routes[j], at), shadowed(spec.Routes[:j], spec.Routes[j], at),
-				riskyQueue(spec.Routes[j], at), injectedFault(route.Fault, spec.Routes[j].Rules.Fault, now, at), idleHedge(route, spec.Routes[j], at),
-				idleBreaker(route.CircuitBreaker, spec.Routes[j].Breaker, at))
-		}
-	}
-	return remarks
-}
-
-// choices says which of the values that compete for a call's time were written.
-type choices struct{ attempts, delay, response, total bool }
-
-func (c choices) with(timeouts v1alpha1.Timeouts, retry v1alpha1.RetryRules) choices {
-	return choices{c.attempts || retry.MaxAttempts != 0, c.delay || retry.InitialDelay != "", c.response || timeouts.Response != "", c.total || timeouts.Total != ""}
-}
-
-// attemptsThatCannotFit speaks of attempts that time out only where the author
-// chose two of attempts, response and total: the built-in values leave room for
-// three attempts only if they fail fast.
-func attemptsThatCannotFit(rules agentconfig.Rules, chosen choices, at *field.Path) []remark {
-	attempts, total, response := rules.Retry.MaxAttempts, rules.Timeouts.Total, rules.Timeouts.Response
-	if total == 0 || chosen == (choices{}) {
-		return nil
-	}
-	if fit := attemptsWithin(rules, 0); fit < attempts {
-		return []remark{say(at, "the delays between attempts leave time for only %d of %d within timeouts.total %s: shorten the delays, or lower retry.maxAttempts",
-			fit, attempts, display.Duration(total))}
-	}
-	deliberate := chosen.attempts && (chosen.response || chosen.total) || chosen.response && chosen.total
-	if fit := attemptsWithin(rules, response); fit < attempts && deliberate {
-		return []remark{say(at, "if attempts time out after %s, only %d of %d can start within timeouts.total %s: raise that, or lower timeouts.response or retry.maxAttempts",
-			display.Duration(response), fit, attempts, display.Duration(total))}
-	}
-	return nil
-}
-
-// attemptsWithin counts those that start within the total timeout if each takes
-// that long and no delay has jitter.
-func attemptsWithin(rules agentconfig.Rules, each time.Duration) int {
-	retry, left := rules.Retry.Retry, rules.Timeouts.Total
-	retry.JitterPercent = 0
-	for n := 1; n < rules.Retry.MaxAttempts; n++ {
-		if left = max(0, left-each) - retry.Delay(n-1); left <= 0 {
-			return n
-		}
-	}
-	return rules.Retry.MaxAttempts
 }
 
 func retriedWrites(retry v1alpha1.RetryRules, at *field.Path) []remark {
@@ -107,7 +41,7 @@ func retriedWrites(retry v1alpha1.RetryRules, at *field.Path) []remark {
 
 func sweepingOptIn(route agentconfig.Route, at *field.Path) []remark {
 	takesWrites := len(route.Methods) == 0 || len(display.Writes(route.Methods)) > 0
-	if route.Idempotent && takesWrites && route.Rules.Retry.MaxAttempts > 1 && strings.Trim(route.PathPrefix, "/") == "" {
+	if route.Idempotent && takesWrites && route.Rules.Retry.MaxAttempts > 1 && takesAnyPath(route) {
 		return []remark{say(at.Child("idempotent"), "writes to any path may be sent twice: give the route a match.pathPrefix")}
 	}
 	return nil
@@ -160,19 +94,4 @@ func missingFallback(dep *v1alpha1.Dependency, at *field.Path) []remark {
 		return []remark{say(at.Child("fallback"), "a BestEffort dependency with no fallback gives the app every error: add cache or static, unless the app copes by itself")}
 	}
 	return nil
-}
-
-// shadowed asks the agent's matcher about the route's own prefix, with each of its methods.
-func shadowed(earlier []agentconfig.Route, route agentconfig.Route, at *field.Path) []remark {
-	methods := route.Methods
-	if len(methods) == 0 {
-		methods = []string{""} // which only a route for any method takes
-	}
-	var winner int
-	for _, method := range methods {
-		if winner = match.NewRoutes(earlier).Find(match.Request{Method: method, Target: route.PathPrefix + route.Path}); winner < 0 {
-			return nil
-		}
-	}
-	return []remark{say(at.Child("match"), "route %q comes first and takes these requests, so this route is never used: move it up", earlier[winner].Name)}
 }

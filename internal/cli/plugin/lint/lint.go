@@ -5,16 +5,15 @@ package lint
 import (
 	"cmp"
 	"errors"
-	"maps"
 	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/types"
 	utilerrors "k8s.io/apimachinery/pkg/util/errors"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/breakwater-dev/breakwater/internal/cli/plugin/display"
+	"github.com/breakwater-dev/breakwater/internal/cli/plugin/related"
 	"github.com/breakwater-dev/breakwater/internal/manifest"
 	"github.com/breakwater-dev/breakwater/internal/render"
 )
@@ -40,53 +39,68 @@ type Finding struct {
 
 // Report is the findings on some files.
 type Report struct {
-	// Valid counts the policies with no error.
+	// Valid counts the objects, of all three kinds, with no error.
 	Valid    int       `json:"validPolicies"`
 	Findings []Finding `json:"items"`
 }
 
-// Check returns the findings on what was read, by file.
-func Check(set *manifest.Set, faults manifest.ObjectErrors, now time.Time) Report {
+// Check returns the findings on what was read, by file. objects include those of the set.
+func Check(set *manifest.Set, faults manifest.ObjectErrors, objects *related.Objects, now time.Time) Report {
 	report := Report{Findings: []Finding{}}
 	for _, fault := range faults {
 		report.add(Error, fault)
 	}
-	env := render.Environment{Services: assumeServices(set), Now: now}
+	for _, defaults := range set.Defaults {
+		if report.admit(defaults.Source, render.CheckDefaults(defaults.ResilienceDefaults)) {
+			report.advise(defaults.Source, nil, adviseOnDefaults(defaults.ResilienceDefaults))
+		}
+	}
+	for _, owner := range set.ServicePolicies {
+		warnings, err := render.CheckServicePolicy(owner.ServicePolicy, now)
+		if report.admit(owner.Source, err) {
+			report.advise(owner.Source, warnings, adviseOnOwner(owner.ServicePolicy))
+		}
+	}
+	objects = objects.Assuming(set.ResiliencePolicies()...)
 	var valid []rendered
 	for _, policy := range set.Policies {
+		env := objects.Environment(policy.Namespace, now)
 		result, err := render.Policy(policy.ResiliencePolicy, env)
-		if err != nil {
-			report.add(Error, policy.Fault(err))
-			continue
-		}
-		valid = append(valid, rendered{policy, result.Policy})
-		for _, warning := range result.Warnings {
-			report.add(Advice, policy.Fault(errors.New(warning.Message)))
-		}
-		for _, advice := range advise(policy.ResiliencePolicy, result.Policy, now) {
-			report.add(Advice, policy.Fault(advice))
+		deps := related.Dependencies(policy.ResiliencePolicy, &result.Policy, env)
+		if report.admit(policy.Source, errors.Join(err, plaintext(policy, deps))) {
+			valid = append(valid, rendered{policy, result.Policy})
+			report.advise(policy.Source, result.Warnings, adviseOnPolicy(policy.ResiliencePolicy, deps, env))
 		}
 	}
 	for _, conflict := range conflicts(valid) {
 		report.add(Advice, conflict)
 	}
-	report.Valid = len(valid)
 	slices.SortStableFunc(report.Findings, func(a, b Finding) int { return cmp.Compare(a.File, b.File) })
 	return report
 }
 
-// assumeServices adds a stand-in that nothing can be said against for each
-// Service that is not in the input, since it may well be in the cluster.
-func assumeServices(set *manifest.Set) map[types.NamespacedName]*corev1.Service {
-	services := map[types.NamespacedName]*corev1.Service{}
-	unknown := &corev1.Service{Spec: corev1.ServiceSpec{Type: corev1.ServiceTypeExternalName}}
-	for _, policy := range set.Policies {
-		for _, name := range render.ServiceNames(policy.ResiliencePolicy) {
-			services[name] = unknown
+// admit records an object's errors, and reports whether it has none.
+func (r *Report) admit(source manifest.Source, err error) bool {
+	if err != nil {
+		r.add(Error, source.Fault(err))
+		return false
+	}
+	r.Valid++
+	return true
+}
+
+// advise says each thing once, though it may hold for every dependency of allServices.
+func (r *Report) advise(source manifest.Source, warnings []render.Warning, remarks []remark) {
+	for _, warning := range warnings {
+		r.add(Advice, source.Fault(errors.New(warning.Message)))
+	}
+	said := sets.New[string]()
+	for _, remark := range slices.Concat(bareKeys(source.BareKeys), remarks) {
+		if !said.Has(remark.Error()) {
+			said.Insert(remark.Error())
+			r.add(Advice, source.Fault(remark))
 		}
 	}
-	maps.Copy(services, set.Services)
-	return services
 }
 
 // add gives each error within a fault a finding of its own.

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/breakwater-dev/breakwater/internal/cli/plugin/plugintest"
+	"github.com/breakwater-dev/breakwater/internal/cli/plugin/related"
 	"github.com/breakwater-dev/breakwater/internal/manifest"
 )
 
@@ -17,7 +18,9 @@ func wantFindings(t *testing.T, input string, want ...string) {
 	set := &manifest.Set{Namespace: "shop"}
 	faults, _ := errors.AsType[manifest.ObjectErrors](set.Read("policy.yaml", strings.NewReader(input)))
 	var got []string
-	for _, f := range Check(set, faults, time.Now()).Findings {
+	objects := related.New("")
+	objects.AddFiles(set)
+	for _, f := range Check(set, faults, objects, time.Now()).Findings {
 		got = append(got, fmt.Sprintf("%s %s %s: %s", f.Severity, strings.TrimPrefix(f.Object, "ResiliencePolicy "), f.Field, f.Message))
 	}
 	same := len(got) == len(want)

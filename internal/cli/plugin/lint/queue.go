@@ -16,7 +16,7 @@ func riskyQueue(route agentconfig.Route, at *field.Path) (remarks []remark) {
 	if fallback.Queue == nil {
 		return nil
 	}
-	if strings.Trim(route.PathPrefix, "/") == "" {
+	if takesAnyPath(route) {
 		remarks = append(remarks, say(at.Child("fallback", "queue"), "writes to any path may be answered 202 and delivered late: give the route a match.pathPrefix"))
 	}
 	if fallback.Static != nil && fallback.Static.AnyMethod && fallback.Static.Status < 300 {

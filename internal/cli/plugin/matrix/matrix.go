@@ -3,6 +3,7 @@ package matrix
 
 import (
 	"cmp"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -10,6 +11,8 @@ import (
 	"github.com/breakwater-dev/breakwater/api/v1alpha1"
 	"github.com/breakwater-dev/breakwater/internal/agentconfig"
 	"github.com/breakwater-dev/breakwater/internal/cli/plugin/display"
+	"github.com/breakwater-dev/breakwater/internal/cli/plugin/explain"
+	"github.com/breakwater-dev/breakwater/internal/cli/plugin/related"
 	"github.com/breakwater-dev/breakwater/internal/render"
 	"github.com/breakwater-dev/breakwater/internal/rule"
 )
@@ -17,6 +20,9 @@ import (
 // Matrix holds each dependency's row, followed by those of its routes.
 type Matrix struct {
 	Rows []Row `json:"items"`
+	// AllLayers makes Add find the layer of every value. That is slow, so it otherwise does
+	// only where another object may have written one.
+	AllLayers bool `json:"-"`
 }
 
 // Row is the effective rules of a dependency or a route.
@@ -25,9 +31,13 @@ type Row struct {
 	Policy     string        `json:"policy"`
 	Mode       v1alpha1.Mode `json:"mode"`
 	Dependency string        `json:"dependency"`
+	// Discovered means that allServices stands for the dependency.
+	Discovered bool `json:"discovered,omitempty"`
 	// Route and Match are empty in the dependency's own row.
-	Route    string            `json:"route,omitempty"`
-	Match    string            `json:"match,omitempty"`
+	Route string `json:"route,omitempty"`
+	Match string `json:"match,omitempty"`
+	// Owner names the ServicePolicy that writes the route, if one does.
+	Owner    string            `json:"owner,omitempty"`
 	Target   string            `json:"target"`
 	Protocol v1alpha1.Protocol `json:"protocol"`
 	Tier     v1alpha1.Tier     `json:"tier"`
@@ -37,6 +47,7 @@ type Row struct {
 	GRPCTimeouts rule.Timeouts       `json:"grpcTimeouts,omitzero"`
 	Retry        agentconfig.Retry   `json:"retry"`
 	Idempotent   bool                `json:"idempotent,omitempty"`
+	Unrepeatable bool                `json:"unrepeatable,omitempty"`
 	Streaming    bool                `json:"streaming,omitempty"`
 	Breaker      agentconfig.Breaker `json:"circuitBreaker"`
 	// OwnBreaker says that a route does not share its dependency's.
@@ -47,6 +58,9 @@ type Row struct {
 	RateLimit  rule.RateLimit       `json:"rateLimit,omitzero"`
 	Balanced   bool                 `json:"balanced,omitempty"`
 	Fallback   agentconfig.Fallback `json:"fallback,omitzero"`
+
+	// Values are those that are not built in, with their layers.
+	Values []explain.Value `json:"values,omitempty"`
 }
 
 // MarshalJSON writes the rules as an agent's document does.
@@ -62,18 +76,32 @@ type Services = map[types.NamespacedName]*corev1.Service
 func New() *Matrix { return &Matrix{Rows: []Row{}} }
 
 // Add adds a policy's rows, unless it is invalid.
-func (m *Matrix) Add(policy *v1alpha1.ResiliencePolicy) error {
-	result, err := render.Policy(policy, render.Environment{})
-	for i, dep := range result.Policy.Dependencies {
-		m.add(policy, &policy.Spec.Dependencies[i], dep)
+func (m *Matrix) Add(policy *v1alpha1.ResiliencePolicy, objects *related.Objects) ([]render.Warning, error) {
+	env := objects.Environment(policy.Namespace, time.Now())
+	result, err := render.Policy(policy, env)
+	if err != nil {
+		return nil, err
 	}
-	return err
+	hasDefaults := len(render.DefaultsFor(env.Defaults, env.NamespaceLabels)) > 0
+	for _, dep := range related.Dependencies(policy, &result.Policy, env) {
+		rows := rowsOf(policy, dep)
+		if m.AllLayers || hasDefaults || objects.Owner(policy, dep.Written) != nil {
+			rows[0].Values = explain.Chosen(render.Layers(policy, dep.Written, nil, env))
+			for i := range dep.Routes {
+				rows[1+i].Values = explain.Chosen(render.Layers(policy, dep.Written, &dep.Routes[i].Route, env))
+			}
+		}
+		m.Rows = append(m.Rows, rows...)
+	}
+	return result.Warnings, nil
 }
 
-func (m *Matrix) add(policy *v1alpha1.ResiliencePolicy, written *v1alpha1.Dependency, dep agentconfig.Dependency) {
+// rowsOf returns a dependency's row, and then those of its routes.
+func rowsOf(policy *v1alpha1.ResiliencePolicy, paired related.Dependency) []Row {
+	written, dep := paired.Written, paired.Rendered
 	row := Row{
 		Namespace: policy.Namespace, Policy: policy.Name, Mode: cmp.Or(policy.Spec.Mode, v1alpha1.ModeEnforce),
-		Dependency: dep.Name, Target: display.Target(dep.Target),
+		Dependency: dep.Name, Discovered: paired.Discovered(), Target: display.Target(dep.Target),
 		Protocol: cmp.Or(written.Protocol, v1alpha1.ProtocolHTTP), Tier: cmp.Or(written.Tier, v1alpha1.TierStandard),
 		Breaker: dep.Breaker, Bulkhead: dep.Bulkhead, RateLimit: dep.RateLimit, Balanced: dep.Balanced,
 	}
@@ -81,13 +109,18 @@ func (m *Matrix) add(policy *v1alpha1.ResiliencePolicy, written *v1alpha1.Depend
 	if dep.TCP {
 		row.Timeouts, row.GRPCTimeouts = dep.ConnectionTimeouts, rule.Timeouts{}
 	}
-	m.Rows = append(m.Rows, row)
-	for _, route := range dep.Routes {
+	rows := []Row{row}
+	for i, route := range dep.Routes {
 		row.Route, row.Match, row.Idempotent, row.Streaming = route.Name, display.Match(route), route.Idempotent, route.Streaming
 		row.setRules(route.Rules)
 		row.Breaker, row.OwnBreaker = *cmp.Or(route.Breaker, &dep.Breaker), route.Breaker != nil
-		m.Rows = append(m.Rows, row)
+		row.Unrepeatable = route.Unrepeatable
+		if owner := paired.Routes[i].Owner; owner != nil {
+			row.Owner = display.Owner(owner)
+		}
+		rows = append(rows, row)
 	}
+	return rows
 }
 
 func (r *Row) setRules(rules agentconfig.Rules) {

@@ -11,7 +11,7 @@ import (
 	"github.com/breakwater-dev/breakwater/internal/rule"
 )
 
-var headings = []string{"Dependency", "Target", "Tier", "Connect", "Response", "Total", "Attempts", "Breaker", "Bulkhead", "Fallback"}
+var headings = []string{"Dependency", "Target", "Tier", "Connect", "Response", "Total", "Attempts", "Breaker", "Bulkhead", "Fallback", "Inherits"}
 
 // cells returns a text for each heading. A route leaves out what it cannot
 // have of its own.
@@ -37,7 +37,7 @@ func (r *Row) cells() []string {
 	}
 	return []string{
 		name, target, tier, display.Limit(r.Timeouts.Connect), display.Limit(r.Timeouts.Response), display.Limit(r.Timeouts.Total),
-		r.attempts() + r.hedge(), breaker, bulkhead, r.fallback(),
+		r.attempts() + r.hedge(), breaker, bulkhead, r.fallback(), r.inherits(),
 	}
 }
 
@@ -52,6 +52,8 @@ func (r *Row) attempts() string {
 		writes = append(writes, r.Retry.IdempotencyHeader)
 	}
 	switch {
+	case r.Unrepeatable:
+		return text + ", never a sent write"
 	case r.Idempotent:
 		return text + ", writes too"
 	case len(writes) > 0:
@@ -172,10 +174,14 @@ func (m *Matrix) Markdown() string {
 			out.WriteByte('\n')
 		}
 		fmt.Fprintf(&out, "### %s\n\n", markdownText(rows[0].title()))
-		line(headings)
-		line(slices.Repeat([]string{"---"}, len(headings)))
+		columns := len(headings)
+		if !slices.ContainsFunc(rows, func(row Row) bool { return row.inherits() != "" }) {
+			columns--
+		}
+		line(headings[:columns])
+		line(slices.Repeat([]string{"---"}, columns))
 		for _, row := range rows {
-			cells := row.cells()
+			cells := row.cells()[:columns]
 			for i := range cells {
 				cells[i] = markdownText(cells[i])
 			}

@@ -1,5 +1,6 @@
 // Package override works the incident switch: the annotations that force a
-// breaker open or closed, or bypass a dependency's rules, for a time.
+// breaker open or closed, or bypass a dependency's rules, for a time. It takes policies as
+// related.Objects.Expand returns them, so that discovered dependencies and owners' routes can be named.
 package override
 
 import (
@@ -14,6 +15,7 @@ import (
 
 	"github.com/breakwater-dev/breakwater/api/v1alpha1"
 	"github.com/breakwater-dev/breakwater/internal/agentconfig"
+	"github.com/breakwater-dev/breakwater/internal/cli/plugin/display"
 	"github.com/breakwater-dev/breakwater/internal/render"
 )
 
@@ -60,6 +62,9 @@ func Reset(policy *v1alpha1.ResiliencePolicy, subject string, now time.Time) (An
 		change[v1alpha1.OverridePrefix+v1alpha1.OverrideAll] = nil
 		delete(remaining, dependency)
 		for name, override := range remaining {
+			if tooLong(name) {
+				return nil, fmt.Errorf("the override of all cannot be split, since %q is too long for an annotation's name: reset all, and then override what you need", name)
+			}
 			change[v1alpha1.OverridePrefix+name] = new(render.OverrideValue(override))
 		}
 	}
@@ -117,7 +122,9 @@ func checkName(policy *v1alpha1.ResiliencePolicy, subject string) error {
 	routes, joined := render.RouteNames(policy, dependency), render.RouteOverrideName(dependency, route)
 	switch {
 	case !slices.Contains(names, dependency):
-		return fmt.Errorf("policy %s has no dependency %q: name one of %s", policy.Name, dependency, strings.Join(names, ", "))
+		return fmt.Errorf("policy %s has no dependency %q: name one of %s", policy.Name, dependency, display.List(names))
+	case tooLong(dependency):
+		return fmt.Errorf("%q is longer than the 63 characters of an annotation's name: name the dependency in the policy, or override service/NAME", dependency)
 	case !isRoute:
 		return nil
 	case !slices.Contains(routes, route):
@@ -125,10 +132,28 @@ func checkName(policy *v1alpha1.ResiliencePolicy, subject string) error {
 			dependency, route, cmp.Or(strings.Join(routes, ", "), "none"))
 	case slices.Contains(names, joined):
 		return fmt.Errorf("the annotation for route %s is that of dependency %s: rename one of them", subject, joined)
-	case len(validation.IsQualifiedName(annotation(subject))) > 0:
+	case tooLong(subject):
 		return fmt.Errorf("%q is longer than the 63 characters of an annotation's name: shorten the route's name", joined)
 	}
 	return nil
+}
+
+func tooLong(subject string) bool { return len(validation.IsQualifiedName(annotation(subject))) > 0 }
+
+// Ended returns the values that a change removes from some annotations, or replaces.
+func Ended(annotations map[string]string, change Annotations) (values []string) {
+	for key := range change {
+		if value, ok := annotations[key]; ok {
+			values = append(values, value)
+		}
+	}
+	return values
+}
+
+var effects = map[agentconfig.OverrideState]string{
+	agentconfig.OverrideOpen:   "Calls get their fallback at once, and fail where none applies.",
+	agentconfig.OverrideClosed: "The breaker rejects no call. Timeouts, retries and the bulkhead still apply.",
+	agentconfig.OverrideBypass: "Calls go through with no timeout, retry, breaker, bulkhead or fallback.",
 }
 
 // Effect says what an override does to the calls to a subject.
@@ -136,10 +161,8 @@ func Effect(policy *v1alpha1.ResiliencePolicy, subject string, state agentconfig
 	switch {
 	case policy.Spec.Mode == v1alpha1.ModeObserve:
 		return "The policy is in Observe mode, so no call changes."
-	case state == agentconfig.OverrideClosed:
-		return "The breaker rejects no call. Timeouts, retries and the bulkhead still apply."
-	case state == agentconfig.OverrideBypass:
-		return "Calls go through with no timeout, retry, breaker, bulkhead or fallback."
+	case state != agentconfig.OverrideOpen:
+		return effects[state]
 	}
 	dependency, route, isRoute := strings.Cut(subject, "/")
 	for i := range policy.Spec.Dependencies {
@@ -147,7 +170,7 @@ func Effect(policy *v1alpha1.ResiliencePolicy, subject string, state agentconfig
 		dep.Routes = slices.DeleteFunc(dep.Routes, func(r v1alpha1.Route) bool { return isRoute && string(r.Name) != route })
 		named := dependency == v1alpha1.OverrideAll || dependency == string(dep.Name)
 		if named && render.HasFallback(dep) {
-			return "Calls get their fallback at once, and fail where none applies."
+			return effects[state]
 		}
 	}
 	return "There is no fallback, so calls fail at once."

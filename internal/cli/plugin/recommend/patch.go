@@ -8,6 +8,7 @@ import (
 
 	"gomodules.xyz/jsonpatch/v2"
 
+	"github.com/breakwater-dev/breakwater/api/v1alpha1"
 	"github.com/breakwater-dev/breakwater/internal/cli/plugin/display"
 )
 
@@ -33,6 +34,18 @@ func (a *adviser) dependencyPlace() place {
 
 func (a *adviser) routePlace(index int) place {
 	return a.dependencyPlace().element("routes", index, a.spec.Routes[index].Name)
+}
+
+// appendDependency returns the operations that add one at that index, which is the list's end.
+func appendDependency(policy *v1alpha1.ResiliencePolicy, index int, dep *v1alpha1.Dependency) []Operation {
+	if index > 0 {
+		return []Operation{jsonpatch.NewOperation("add", "/spec/dependencies/-", dep)}
+	}
+	// This would replace a list that has been added since.
+	return []Operation{
+		jsonpatch.NewOperation("test", "/metadata/generation", policy.Generation),
+		jsonpatch.NewOperation("add", "/spec/dependencies", []*v1alpha1.Dependency{dep}),
+	}
 }
 
 // set returns the operations that set a field of a block, and add the block if need be.

@@ -9,6 +9,7 @@ import (
 	"github.com/breakwater-dev/breakwater/api/v1alpha1"
 	"github.com/breakwater-dev/breakwater/internal/agentconfig"
 	"github.com/breakwater-dev/breakwater/internal/cli/plugin/display"
+	"github.com/breakwater-dev/breakwater/internal/cli/plugin/related"
 	"github.com/breakwater-dev/breakwater/internal/cli/plugin/traffic"
 	"github.com/breakwater-dev/breakwater/internal/render"
 	"github.com/breakwater-dev/breakwater/internal/rule"
@@ -25,8 +26,10 @@ const (
 	leastResponse = 250 * time.Millisecond
 	// leastConcurrent leaves a quiet caller room for a burst.
 	leastConcurrent = 10
-	// mostConcurrent is the most that the schema admits.
-	mostConcurrent = 1_000_000
+	// The most that the schema admits.
+	mostConcurrent   = 1_000_000
+	mostDependencies = 100
+	longestName      = 63
 	// mostFailures is the share of bad calls past which a sample is of an
 	// incident, and not of normal service.
 	mostFailures = 0.05
@@ -49,8 +52,8 @@ type Change struct {
 
 // For returns the recommendation for a policy, from samples of its agents. A
 // dependency or route needs minCalls calls to get one.
-func For(policy *v1alpha1.ResiliencePolicy, samples []traffic.Sample, minCalls int) (Recommendation, error) {
-	rendered, err := render.Policy(policy, render.Environment{})
+func For(policy *v1alpha1.ResiliencePolicy, env render.Environment, samples []traffic.Sample, minCalls int) (Recommendation, error) {
+	rendered, err := render.Policy(policy, env)
 	if err != nil {
 		return Recommendation{}, fmt.Errorf("policy %s is invalid: %w", policy.Name, err)
 	}
@@ -62,12 +65,18 @@ func For(policy *v1alpha1.ResiliencePolicy, samples []traffic.Sample, minCalls i
 			seen.add(sample, policy.Name)
 		}
 	}
-	for i := range policy.Spec.Dependencies {
-		a := adviser{Recommendation: &r, index: i, written: &policy.Spec.Dependencies[i], spec: &rendered.Policy.Dependencies[i], minCalls: minCalls}
+	named := len(policy.Spec.Dependencies)
+	for _, dep := range related.Dependencies(policy, &rendered.Policy, env) {
+		a := adviser{Recommendation: &r, index: dep.Index, written: dep.Written, spec: dep.Rendered, routes: dep.Routes, minCalls: minCalls}
 		a.connections = a.spec.TCP || slices.ContainsFunc(policy.Status.Dependencies, func(d v1alpha1.DependencyStatus) bool {
 			return d.Name == a.spec.Name && d.Enforcement == v1alpha1.EnforcementConnections
 		})
-		a.advise(seen[a.spec.Name])
+		switch {
+		case !dep.Discovered():
+			a.advise(seen[a.spec.Name])
+		case seen[a.spec.Name] != nil && a.adviseDiscovered(policy, named, seen[a.spec.Name]):
+			named++
+		}
 	}
 	return r, nil
 }
@@ -94,9 +103,11 @@ func (o observed) add(sample traffic.Sample, policy string) {
 // adviser works on one dependency.
 type adviser struct {
 	*Recommendation
-	index    int
-	written  *v1alpha1.Dependency
-	spec     *agentconfig.Dependency
+	index   int
+	written *v1alpha1.Dependency
+	spec    *agentconfig.Dependency
+	// routes match those of spec one for one.
+	routes   []render.Route
 	minCalls int
 	// connections says that the calls are not requests: TCP, or TLS that passes through.
 	connections bool
@@ -116,13 +127,48 @@ func (a *adviser) advise(routes map[string]traffic.Series) {
 		return // a connection's time to open says nothing of its requests
 	}
 
-	moved := a.adviseResponse(a.spec.Name, a.dependencyPlace(), a.written.Timeouts, a.spec.Rules.Timeouts, routes[""].Counts, false)
+	moved := a.adviseResponse(a.spec.Name, a.dependencyPlace(), a.written.Timeouts, a.spec.Rules.Timeouts, a.sharedResponse(routes), false)
 	for j, route := range a.spec.Routes {
-		if written := a.written.Routes[j].Timeouts; !route.Streaming {
+		if written := a.routes[j].Timeouts; !route.Streaming && !route.Owners {
 			inherits := moved && written.Response == ""
-			a.adviseResponse(a.spec.Name+"/"+route.Name, a.routePlace(j), written, route.Rules.Timeouts, routes[route.Name].Counts, inherits)
+			fit := a.response(route.Rules.Timeouts, routes[route.Name].Counts)
+			a.adviseResponse(a.spec.Name+"/"+route.Name, a.routePlace(j), written, route.Rules.Timeouts, fit, inherits)
 		}
 	}
+}
+
+// adviseDiscovered reports whether it changed a dependency of allServices, which the patch
+// then names at that index. The name stays, and so do its metrics and overrides.
+func (a *adviser) adviseDiscovered(policy *v1alpha1.ResiliencePolicy, index int, routes map[string]traffic.Series) bool {
+	if index >= mostDependencies || len(a.spec.Name) > longestName {
+		a.skip(a.spec.Name, fmt.Sprintf("the policy cannot name it, since it holds up to %d names of up to %d characters", mostDependencies, longestName))
+		return false
+	}
+	a.index = index
+	earlier := len(a.Changes)
+	a.advise(routes)
+	if len(a.Changes) == earlier {
+		return false
+	}
+	naming := Change{Why: a.spec.Name + " comes from allServices, so it is named first", Operations: appendDependency(policy, index, a.written)}
+	a.Changes = slices.Insert(a.Changes, earlier, naming)
+	return true
+}
+
+// sharedResponse returns the dependency's timeout. The owner's routes that inherit it must fit
+// within it, since the patch cannot give them one of their own.
+func (a *adviser) sharedResponse(routes map[string]traffic.Series) response {
+	longest := a.response(a.spec.Rules.Timeouts, routes[""].Counts)
+	for j, route := range a.spec.Routes {
+		if longest.limit == 0 || !route.Owners || route.Streaming || a.routes[j].Timeouts.Response != "" {
+			continue
+		}
+		fit := a.response(route.Rules.Timeouts, routes[route.Name].Counts)
+		if fit.limit == 0 || fit.limit > longest.limit {
+			longest = response{fit.limit, fmt.Sprintf("on route %s of %s, which inherits it, %s", route.Name, display.Owner(a.routes[j].Owner), fit.why)}
+		}
+	}
+	return longest
 }
 
 // distrust says why counts are no basis for a limit, or is empty.
@@ -158,8 +204,8 @@ func (a *adviser) adviseBulkhead(peak float64) {
 
 // adviseResponse reports whether it changed the timeout. inherits says that the
 // patch would change it anyway, by way of the dependency's.
-func (a *adviser) adviseResponse(what string, at place, written v1alpha1.Timeouts, now rule.Timeouts, counts traffic.Counts, inherits bool) bool {
-	limit, why := a.response(now, counts)
+func (a *adviser) adviseResponse(what string, at place, written v1alpha1.Timeouts, now rule.Timeouts, fit response, inherits bool) bool {
+	limit, why := fit.limit, fit.why
 	change := func(limit time.Duration, why string) {
 		a.Changes = append(a.Changes, Change{Why: what + ": " + why, Operations: set(at, "timeouts", written != v1alpha1.Timeouts{}, "response", display.Duration(limit))})
 	}
@@ -180,20 +226,25 @@ func (a *adviser) adviseResponse(what string, at place, written v1alpha1.Timeout
 	return false
 }
 
-// response returns a timeout and its grounds, or zero and why there is none.
-func (a *adviser) response(now rule.Timeouts, counts traffic.Counts) (time.Duration, string) {
+// response is a timeout and its grounds, or zero and why there is none.
+type response struct {
+	limit time.Duration
+	why   string
+}
+
+func (a *adviser) response(now rule.Timeouts, counts traffic.Counts) response {
 	if why := a.distrust(counts); why != "" {
-		return 0, why
+		return response{why: why}
 	}
 	tail := counts.Latency.Quantile(quantile)
 	if tail.AtMost == 0 || tail.AtMost > time.Hour.Seconds() {
-		return 0, "its slowest calls are beyond what the agent measures"
+		return response{why: "its slowest calls are beyond what the agent measures"}
 	}
 	within := time.Duration(tail.AtMost * float64(time.Second))
 	grounds := fmt.Sprintf("99.9%% of %.0f calls took at most %s", counts.Latency.Total(), display.Duration(within))
 	limit := max(leastResponse, headroom*within)
 	if now.TotalIncludesBodies && limit > now.Total {
-		return 0, fmt.Sprintf("%s, which leaves no headroom within timeouts.total %s", grounds, display.Duration(now.Total))
+		return response{why: fmt.Sprintf("%s, which leaves no headroom within timeouts.total %s", grounds, display.Duration(now.Total))}
 	}
-	return limit, grounds
+	return response{limit, grounds}
 }

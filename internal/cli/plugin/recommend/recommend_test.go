@@ -8,6 +8,7 @@ import (
 	"github.com/breakwater-dev/breakwater/api/v1alpha1"
 	"github.com/breakwater-dev/breakwater/internal/cli/plugin/plugintest"
 	"github.com/breakwater-dev/breakwater/internal/cli/plugin/traffic"
+	"github.com/breakwater-dev/breakwater/internal/render"
 )
 
 func TestLimitsSpareWhatWasSeen(t *testing.T) {
@@ -44,7 +45,7 @@ func TestLimitsSpareWhatWasSeen(t *testing.T) {
 				{Policy: "checkout", Dependency: "pay"}: test.seen,
 				{Policy: "another", Dependency: "pay"}:  seen(500, 0, traffic.Histogram{30: 5000}),
 			}}
-			recommendation, err := For(policy, []traffic.Sample{sample, sample}, DefaultMinCalls)
+			recommendation, err := For(policy, render.Environment{}, []traffic.Sample{sample, sample}, DefaultMinCalls)
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -64,7 +65,7 @@ func TestLimitsSpareWhatWasSeen(t *testing.T) {
 func TestTLSThatPassesThroughGetsNoResponseTimeout(t *testing.T) {
 	policy := plugintest.Policy(t, "checkout", "dependencies: [{name: pay, host: pay.test, port: 443}]")
 	policy.Status.Dependencies = []v1alpha1.DependencyStatus{{Name: "pay", Enforcement: v1alpha1.EnforcementConnections}}
-	recommendation, err := For(policy, []traffic.Sample{{Series: map[traffic.Key]*traffic.Series{
+	recommendation, err := For(policy, render.Environment{}, []traffic.Sample{{Series: map[traffic.Key]*traffic.Series{
 		{Policy: "checkout", Dependency: "pay"}: {Counts: traffic.Counts{Calls: 1, Latency: traffic.Histogram{0.1: 1}}, Gauges: traffic.Gauges{Peak: 1}},
 	}}}, 1)
 	if changes := recommendation.Changes; err != nil || len(changes) != 1 || !strings.Contains(changes[0].Why, "bulkhead") {

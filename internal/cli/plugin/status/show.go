@@ -89,6 +89,9 @@ func (p *Policy) show(screen *display.Screen, now time.Time) {
 		dep.addParts(table, now)
 	}
 	screen.Table(table)
+	if p.Unlisted > 0 {
+		screen.Line(display.Faint.Textf("  allServices also covers %s: `kubectl breakwater matrix %s` lists them.", display.Count(p.Unlisted, "other port", "other ports"), p.Name))
+	}
 	p.showUnprotected(screen)
 
 	for _, problem := range p.Problems {
@@ -137,6 +140,9 @@ func (d *Dependency) note(now time.Time) string {
 		notes = append(notes, display.Override(*d.Override, now))
 	case d.State != v1alpha1.BreakerClosed && !inPartsRow:
 		notes = append(notes, d.Reason)
+	}
+	if d.OverriddenBy != "" {
+		notes = append(notes, "overridden by "+d.OverriddenBy)
 	}
 	if d.Pods.OpenedByFleet > 0 {
 		notes = append(notes, fmt.Sprintf("%d opened by the fleet", d.Pods.OpenedByFleet))

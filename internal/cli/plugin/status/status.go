@@ -4,6 +4,7 @@ package status
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -13,6 +14,7 @@ import (
 	"github.com/breakwater-dev/breakwater/api/v1alpha1"
 	"github.com/breakwater-dev/breakwater/internal/agentconfig"
 	"github.com/breakwater-dev/breakwater/internal/cli/plugin/display"
+	"github.com/breakwater-dev/breakwater/internal/cli/plugin/related"
 	"github.com/breakwater-dev/breakwater/internal/render"
 )
 
@@ -36,6 +38,8 @@ type Policy struct {
 	Agents       string       `json:"agents,omitempty"`
 	Problems     []Problem    `json:"problems,omitempty"`
 	Dependencies []Dependency `json:"dependencies,omitempty"`
+	// Unlisted counts the dependencies of allServices that status leaves out, as it does those with no traffic.
+	Unlisted int `json:"unlistedDependencies,omitempty"`
 	// Unprotected is what the pods use with no rule.
 	Unprotected []v1alpha1.UnprotectedTarget `json:"unprotected,omitempty"`
 }
@@ -56,13 +60,21 @@ type Dependency struct {
 	Override *agentconfig.Override `json:"override,omitempty"`
 	// RouteOverrides holds those that routes have of their own, by route.
 	RouteOverrides map[string]agentconfig.Override `json:"routeOverrides,omitempty"`
+	// OverriddenBy names the ServicePolicy that some of these overrides are from.
+	OverriddenBy string `json:"overriddenBy,omitempty"`
 }
 
-// Of returns the report on some policies.
-func Of(policies []v1alpha1.ResiliencePolicy, now time.Time) Report {
+// NeedsCalled reports whether the report on a policy depends on the Services that it calls: it may
+// have discovered dependencies, or their owners' overrides, which make Enforced false.
+func NeedsCalled(policy *v1alpha1.ResiliencePolicy) bool {
+	return policy.Spec.AllServices != nil || !meta.IsStatusConditionTrue(policy.Status.Conditions, v1alpha1.ConditionEnforced)
+}
+
+// Of returns the report on some policies. called has the Services and ServicePolicies of those that need them.
+func Of(policies []v1alpha1.ResiliencePolicy, called *related.Objects, now time.Time) Report {
 	report := Report{Policies: make([]Policy, len(policies)), now: now}
 	for i := range policies {
-		report.Policies[i] = summarise(&policies[i], now)
+		report.Policies[i] = summarise(&policies[i], called, now)
 	}
 	rank := func(p Policy) int { return slices.Index([]bool{p.Degraded, !p.Healthy(), true}, true) }
 	slices.SortStableFunc(report.Policies, func(a, b Policy) int { return cmp.Compare(rank(a), rank(b)) })
@@ -82,14 +94,14 @@ func (r Report) Unhealthy() (n int) {
 	return n
 }
 
-func summarise(policy *v1alpha1.ResiliencePolicy, now time.Time) Policy {
+func summarise(policy *v1alpha1.ResiliencePolicy, called *related.Objects, now time.Time) Policy {
 	status := &policy.Status
 	p := Policy{
 		Namespace: policy.Namespace, Name: policy.Name, Agents: status.Agents,
-		Degraded:     meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionDegraded),
-		Dependencies: dependencies(policy, now),
-		Unprotected:  status.Unprotected,
+		Degraded:    meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionDegraded),
+		Unprotected: status.Unprotected,
 	}
+	p.addDependencies(policy, called, now)
 	if status.ObservedGeneration != policy.Generation {
 		p.Problems = []Problem{{v1alpha1.ConditionReady, ReasonNotObserved,
 			fmt.Sprintf("the operator has not reported on generation %d: if this lasts, check that it is running", policy.Generation)}}
@@ -107,29 +119,56 @@ func summarise(policy *v1alpha1.ResiliencePolicy, now time.Time) Policy {
 	return p
 }
 
-func dependencies(policy *v1alpha1.ResiliencePolicy, now time.Time) (deps []Dependency) {
-	overrides := render.Overrides(policy, now)
-	for i, name := range render.DependencyNames(policy) {
+func (p *Policy) addDependencies(policy *v1alpha1.ResiliencePolicy, called *related.Objects, now time.Time) {
+	expanded := called.Expand(policy)
+	overrides := render.Overrides(expanded, now)
+	written := map[string]*v1alpha1.Dependency{}
+	all := called.Written(policy)
+	for i := range all {
+		written[string(all[i].Name)] = &all[i]
+	}
+	for _, name := range render.DependencyNames(policy) {
 		dep := Dependency{DependencyStatus: v1alpha1.DependencyStatus{Name: name, State: v1alpha1.BreakerUnknown, Enforcement: v1alpha1.EnforcementNone}}
 		if j := slices.IndexFunc(policy.Status.Dependencies, func(d v1alpha1.DependencyStatus) bool { return d.Name == name }); j >= 0 {
 			dep.DependencyStatus = policy.Status.Dependencies[j]
 		}
-		if i < len(policy.Spec.Dependencies) {
-			written := &policy.Spec.Dependencies[i]
-			dep.Target, dep.Tier = display.Destination(written, policy.Namespace), cmp.Or(written.Tier, v1alpha1.TierStandard)
-		}
 		if override, ok := overrides[name]; ok {
 			dep.Override = &override
 		}
-		for _, route := range render.RouteNames(policy, name) {
+		for _, route := range render.RouteNames(expanded, name) {
 			if override, ok := overrides[render.RouteOverrideName(name, route)]; ok {
-				if dep.RouteOverrides == nil {
-					dep.RouteOverrides = map[string]agentconfig.Override{}
-				}
-				dep.RouteOverrides[route] = override
+				dep.overrideRoute(route, override)
 			}
 		}
-		deps = append(deps, dep)
+		if spec := written[name]; spec != nil {
+			dep.Target = display.Destination(spec, policy.Namespace)
+			dep.Tier = cmp.Or(spec.Tier, v1alpha1.TierStandard)
+			if dep.Override == nil {
+				dep.addOwnersOverrides(policy, spec, called, now)
+			}
+			delete(written, name)
+		}
+		p.Dependencies = append(p.Dependencies, dep)
 	}
-	return deps
+	p.Unlisted = len(written)
+}
+
+func (d *Dependency) addOwnersOverrides(policy *v1alpha1.ResiliencePolicy, spec *v1alpha1.Dependency, called *related.Objects, now time.Time) {
+	whole, ofRoutes := called.OwnersOverrides(policy, spec, now)
+	maps.DeleteFunc(ofRoutes, func(route string, _ agentconfig.Override) bool { _, own := d.RouteOverrides[route]; return own })
+	if whole == nil && len(ofRoutes) == 0 {
+		return
+	}
+	d.Override = whole
+	d.OverriddenBy = display.Owner(called.Owner(policy, spec))
+	for route, override := range ofRoutes {
+		d.overrideRoute(route, override)
+	}
+}
+
+func (d *Dependency) overrideRoute(route string, override agentconfig.Override) {
+	if d.RouteOverrides == nil {
+		d.RouteOverrides = map[string]agentconfig.Override{}
+	}
+	d.RouteOverrides[route] = override
 }

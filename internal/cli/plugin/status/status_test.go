@@ -9,6 +9,7 @@ import (
 	"github.com/breakwater-dev/breakwater/api/v1alpha1"
 	"github.com/breakwater-dev/breakwater/internal/cli/plugin/display"
 	"github.com/breakwater-dev/breakwater/internal/cli/plugin/plugintest"
+	"github.com/breakwater-dev/breakwater/internal/cli/plugin/related"
 )
 
 func TestWhatNeedsAttentionComesFirst(t *testing.T) {
@@ -51,7 +52,7 @@ shop/a  ready, enforced, 3/3 agents
 		policy("a", closed, metav1.ConditionTrue, metav1.ConditionFalse),
 		policy("b", observed, metav1.ConditionFalse, metav1.ConditionFalse),
 		policy("c", removed, metav1.ConditionTrue, metav1.ConditionTrue),
-	}, now).Show(&screen)
+	}, related.New(""), now).Show(&screen)
 	if screen.String() != want {
 		t.Errorf("got\n%swant\n%s", &screen, want)
 	}
@@ -86,7 +87,7 @@ func TestOperationsAndRouteOverridesHaveRowsOfTheirOwn(t *testing.T) {
   └ list                                  HalfOpen  1/3                a probe succeeded
 `
 	var screen display.Screen
-	Of([]v1alpha1.ResiliencePolicy{*policy}, now).Show(&screen)
+	Of([]v1alpha1.ResiliencePolicy{*policy}, related.New(""), now).Show(&screen)
 	if screen.String() != want {
 		t.Errorf("got\n%swant\n%s", &screen, want)
 	}
