@@ -40,6 +40,11 @@ func Overrides(policy *v1alpha1.ResiliencePolicy, now time.Time) map[string]agen
 	return overrides
 }
 
+// OwnersOverrides returns those that hold now, by the name that their annotation ends in.
+func OwnersOverrides(owner *v1alpha1.ServicePolicy, now time.Time) map[string]*agentconfig.Override {
+	return (&renderer{Environment: Environment{Now: now}}).ownersOverrides(owner)
+}
+
 // WithOverrides returns some of a policy's rendered dependencies with the overrides that hold now.
 func WithOverrides(deps []agentconfig.Dependency, policy *v1alpha1.ResiliencePolicy, env Environment) []agentconfig.Dependency {
 	deps = slices.Clone(deps)

@@ -34,14 +34,14 @@ type Waiter struct {
 func (w Waiter) Policy(ctx context.Context, scope cluster.Scope, subject string) (*v1alpha1.PodCounts, error) {
 	ctx, cancel := context.WithTimeout(ctx, w.Timeout)
 	defer cancel()
-	policy, _, err := w.await(ctx, scope, nil)
+	policy, deps, err := w.await(ctx, scope, nil)
 	if err == nil && droppedByOldAgents(policy, subject) {
 		err = errOldAgents
 	}
 	if err != nil {
 		return nil, unconfirmed(err)
 	}
-	return policy.Status.Pods, checkReach(policy, subject)
+	return policy.Status.Pods, checkReach(policy, &agentconfig.Policy{Dependencies: deps}, subject)
 }
 
 var errOldAgents = errors.New("some are too old for a route's override: restart their pods, or override the whole dependency")

@@ -144,8 +144,5 @@ func (c caller) ownOverrides(change OwnersChange) (subjects []string) {
 }
 
 func (c caller) goesAround() bool {
-	return c.policy.Status.Pods.Connected > 0 && slices.ContainsFunc(c.policy.Status.Dependencies, func(status v1alpha1.DependencyStatus) bool {
-		return status.Enforcement == v1alpha1.EnforcementNone &&
-			slices.ContainsFunc(c.deps, func(dep agentconfig.Dependency) bool { return dep.Name == status.Name })
-	})
+	return slices.ContainsFunc(c.deps, func(dep agentconfig.Dependency) bool { return goesAround(c.policy, &dep) })
 }
