@@ -38,7 +38,7 @@ type Options struct {
 	// Capture returns the state of transparent capture, which is zero in Proxy mode.
 	Capture func() agentconfig.CaptureState
 	// Resolved returns the targets whose names gave capture an address. It is nil without capture.
-	Resolved func(netip.AddrPort) []agentconfig.Target
+	Resolved func(netip.AddrPort) []*agentconfig.Target
 	// Lookup resolves the names that capture does not follow.
 	Lookup func(ctx context.Context, host string) ([]netip.Addr, error)
 	// Changed is called when Report does.

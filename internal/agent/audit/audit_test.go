@@ -62,10 +62,10 @@ func inPod(t *testing.T, capture agentconfig.CaptureStatus, test func(*pod)) {
 			Log:     slog.New(slog.DiscardHandler),
 		}
 		if capture != "" {
-			options.Resolved = func(to netip.AddrPort) []agentconfig.Target {
+			options.Resolved = func(to netip.AddrPort) []*agentconfig.Target {
 				addrs, _ := lookup(t.Context(), "")
 				if slices.Contains(addrs, to.Addr()) {
-					return []agentconfig.Target{payName}
+					return []*agentconfig.Target{&payName}
 				}
 				return nil
 			}

@@ -71,7 +71,7 @@ func (d *dependency) rank() (rank int) {
 // matcher finds the dependency that an address belongs to.
 type matcher struct {
 	// captured is nil without transparent capture.
-	captured func(netip.AddrPort) []agentconfig.Target
+	captured func(netip.AddrPort) []*agentconfig.Target
 	lookup   func(ctx context.Context, host string) ([]netip.Addr, error)
 	names    map[string]*answers
 	// matched holds the name that each destination had at the last match. A connection
@@ -132,12 +132,12 @@ func (m *matcher) match(ctx context.Context, dependencies []dependency, destinat
 func (m *matcher) addressesByName(destinations []netip.AddrPort) map[string][]netip.Addr {
 	byName := map[string][]netip.Addr{}
 	for _, to := range destinations {
-		var targets []agentconfig.Target
+		var targets []*agentconfig.Target
 		if m.captured != nil {
 			targets = m.captured(to)
 		}
-		for i := range targets {
-			byName[targets[i].Host] = append(byName[targets[i].Host], to.Addr())
+		for _, target := range targets {
+			byName[target.Host] = append(byName[target.Host], to.Addr())
 		}
 		name, ok := m.matched[to]
 		if ok && len(targets) == 0 {
