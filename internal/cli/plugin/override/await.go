@@ -41,7 +41,7 @@ func (w Waiter) Policy(ctx context.Context, scope cluster.Scope, subject string)
 	if err != nil {
 		return nil, unconfirmed(err)
 	}
-	return policy.Status.Pods, checkReach(policy, &agentconfig.Policy{Dependencies: deps}, subject)
+	return policy.Status.Pods, checkReach(policy, deps, subject)
 }
 
 var errOldAgents = errors.New("some are too old for a route's override: restart their pods, or override the whole dependency")

@@ -10,15 +10,16 @@ import (
 )
 
 // checkReach returns an error if the agents have the subject's override, and yet some of the
-// calls that it is meant for do not pass through them. running is what the policy's agents run.
-func checkReach(policy *v1alpha1.ResiliencePolicy, running *agentconfig.Policy, subject string) error {
+// calls that it is meant for do not pass through them. deps are those that the agents run.
+func checkReach(policy *v1alpha1.ResiliencePolicy, deps []agentconfig.Dependency, subject string) error {
 	_, overridden := policy.Annotations[annotation(subject)]
 	if !overridden {
 		return nil
 	}
 	name, _, _ := strings.Cut(subject, "/")
 	var missed []string
-	for dep := range running.All() {
+	for i := range deps {
+		dep := &deps[i]
 		if (name == dep.Name || name == v1alpha1.OverrideAll) && goesAround(policy, dep) {
 			missed = append(missed, dep.Name)
 		}
