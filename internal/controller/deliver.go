@@ -42,7 +42,7 @@ type edition struct {
 func (r *Reconciler) newEdition(policy agentconfig.Policy, selector *metav1.LabelSelector) (e *edition, err error) {
 	e = &edition{policy: policy, selector: selector.DeepCopy(), services: map[string]types.NamespacedName{}}
 	e.publication = &stream.Publication{Name: policy.Name, Revision: policy.Revision, Discovered: len(policy.Discovered), Guided: stream.GuidedIn(policy)}
-	for _, dep := range slices.Concat(policy.Dependencies, policy.Discovered) {
+	for dep := range policy.All() {
 		if service, ok := render.ServiceOf(dep.Target.Host, r.ClusterDomain); ok {
 			e.services[dep.Name] = service
 		}

@@ -129,7 +129,7 @@ var _ = Describe("The status of a ServicePolicy", func() {
 		Eventually(policy("checkout")).Should(beEnforced())
 		Eventually(gitOpsStatus("checkout")).Should(Equal(kstatus.CurrentStatus))
 
-		writeLedger(billing, `{}`)
+		writeLedger(billing, `retry: {maxAttempts: 5}`)
 		Eventually(gitOpsStatusOf(owner)).Should(Equal(kstatus.CurrentStatus))
 	})
 })

@@ -23,7 +23,7 @@ type Guided struct {
 // GuidedIn lists those among a policy's dependencies.
 func GuidedIn(policy agentconfig.Policy) []Guided {
 	var all []Guided
-	for _, dep := range slices.Concat(policy.Dependencies, policy.Discovered) {
+	for dep := range policy.All() {
 		breaker := dep.Breaker
 		if !dep.Balanced && breaker.FleetQuorumPercent == 0 {
 			continue
