@@ -43,6 +43,7 @@ type Dependency struct {
 	// +listType=atomic
 	// +kubebuilder:validation:MinItems=1
 	// +kubebuilder:validation:MaxItems=64
+	// +kubebuilder:validation:items:XValidation:rule="type(self) in [string] || self >= 1 && self <= 65535",message="must be from 1 to 65535, or the name of a Service's port"
 	Ports []intstr.IntOrString `json:"ports,omitempty"`
 
 	// `HTTP` covers HTTP/1.x, h2c, gRPC and WebSocket, and makes each request a

@@ -1312,6 +1312,10 @@ spec:
                         - type: integer
                         - type: string
                         x-kubernetes-int-or-string: true
+                        x-kubernetes-validations:
+                        - message: must be from 1 to 65535, or the name of a Service's
+                            port
+                          rule: type(self) in [string] || self >= 1 && self <= 65535
                       maxItems: 64
                       minItems: 1
                       type: array
