@@ -24,6 +24,7 @@ import "k8s.io/apimachinery/pkg/util/intstr"
 // +kubebuilder:validation:XValidation:rule="has(self.port) != has(self.ports)",message="needs exactly one of port and ports"
 // +kubebuilder:validation:XValidation:rule="!has(self.ports) || !has(self.localPort)",fieldPath=".localPort",message="a localPort forwards to one port: write port, not ports"
 // +kubebuilder:validation:XValidation:rule="!has(self.ports) || !has(self.loadBalancing) || self.loadBalancing != 'Endpoints'",fieldPath=".loadBalancing",message="Endpoints balances one port: write port, not ports"
+// +kubebuilder:validation:XValidation:rule="!has(self.host) || !self.host.contains('://')",fieldPath=".host",message="takes a name and not a URL: for https://api.example.com write host: api.example.com and port: 443"
 type Dependency struct {
 	// The name in status, metrics, logs and the override annotation.
 	// +required

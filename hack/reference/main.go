@@ -1,6 +1,6 @@
-// Command reference rewrites the field reference at the end of docs/policies.md
-// and docs/status.md. The Go types give the order, and the CRD, which is made
-// from their comments, gives the text and the limits.
+// Command reference rewrites the field reference at the end of each kind's pages in
+// docs. The Go types give the order, and the CRD, which is made from their comments,
+// gives the text and the limits.
 package main
 
 import (
@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
 	"sigs.k8s.io/yaml"
 
 	"github.com/breakwater-dev/breakwater/api/v1alpha1"
@@ -25,18 +26,18 @@ const marker = "<!-- `make generate` writes the rest of this page from the comme
 type schema = apiextensionsv1.JSONSchemaProps
 
 func main() {
-	var definition apiextensionsv1.CustomResourceDefinition
-	if err := yaml.Unmarshal(crd.ResiliencePolicy, &definition); err != nil {
-		log.Fatal(err)
-	}
-	root := definition.Spec.Versions[0].Schema.OpenAPIV3Schema.Properties
 	if err := errors.Join(
-		rewrite("docs/policies.md", section{"spec", reflect.TypeFor[v1alpha1.ResiliencePolicySpec](), root["spec"]}),
-		rewrite("docs/status.md", section{"status", reflect.TypeFor[v1alpha1.ResiliencePolicyStatus](), root["status"]}),
+		rewrite("docs/policies.md", crd.ResiliencePolicy, top[v1alpha1.ResiliencePolicySpec]("spec")),
+		rewrite("docs/status.md", crd.ResiliencePolicy, top[v1alpha1.ResiliencePolicyStatus]("status")),
+		rewrite("docs/service-policies.md", crd.ServicePolicy, top[v1alpha1.ServicePolicySpec]("spec"), top[v1alpha1.ServicePolicyStatus]("status")),
+		rewrite("docs/resilience-defaults.md", crd.ResilienceDefaults, top[v1alpha1.ResilienceDefaultsSpec]("spec"), top[v1alpha1.ResilienceDefaultsStatus]("status")),
 	); err != nil {
 		log.Fatal(err)
 	}
 }
+
+// top returns the section of one of a kind's top fields. rewrite gives it its schema.
+func top[T any](field string) section { return section{title: field, goType: reflect.TypeFor[T]()} }
 
 // section is the table of one struct, under the name of its first use.
 type section struct {
@@ -52,7 +53,11 @@ type page struct {
 	input bool
 }
 
-func rewrite(path string, root section) error {
+func rewrite(path string, manifest []byte, roots ...section) error {
+	var definition apiextensionsv1.CustomResourceDefinition
+	if err := yaml.Unmarshal(manifest, &definition); err != nil {
+		return err
+	}
 	old, err := os.ReadFile(path)
 	if err != nil {
 		return err
@@ -61,8 +66,12 @@ func rewrite(path string, root section) error {
 	if !found {
 		return fmt.Errorf("%s lacks the line %q", path, marker)
 	}
-	p := &page{titles: map[reflect.Type]string{}, input: root.title == "spec"}
-	p.write(root)
+	p := &page{titles: map[reflect.Type]string{}}
+	for _, root := range roots {
+		root.schema = definition.Spec.Versions[0].Schema.OpenAPIV3Schema.Properties[root.title]
+		p.input = root.title == "spec"
+		p.write(root)
+	}
 	return os.WriteFile(path, []byte(prose+marker+p.String()), 0o644)
 }
 
@@ -116,6 +125,8 @@ func describe(goType reflect.Type, s schema) string {
 		return strings.ToLower(goType.Name())
 	case goType == reflect.TypeFor[v1alpha1.GRPCCode]():
 		return "gRPC status name"
+	case goType == reflect.TypeFor[intstr.IntOrString]():
+		return "integer or name"
 	case goType.Kind() == reflect.Map:
 		return "map"
 	case goType.Kind() == reflect.Struct:

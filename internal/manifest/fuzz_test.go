@@ -7,7 +7,11 @@ import (
 
 func FuzzAnyInputGivesPoliciesOrNamedFaults(f *testing.F) {
 	const policy = "{apiVersion: breakwater.dev/v1alpha1, kind: ResiliencePolicy, metadata: {name: a}, spec: {selector: {}}}\n"
-	for _, seed := range []string{policy, "---\n---\n" + policy + "--- x\n", "{kind: List, items: [1, " + policy + "]}", "\xff\xfea\x00", "{apiVersion: v1, kind: Service, spec: 1}"} {
+	for _, seed := range []string{policy, "---\n---\n" + policy + "--- x\n", "{kind: List, items: [1, " + policy + "]}", "\xff\xfea\x00", "{apiVersion: v1, kind: Service, spec: 1}",
+		"{apiVersion: breakwater.dev/v1alpha1, kind: ServicePolicy, metadata: {name: a}, spec: {routes: [&a {name: a, timeouts: {total: 5}}, {<<: *a, name: b, match: }]}}",
+		"{apiVersion: breakwater.dev/v1alpha1, kind: ResilienceDefaults, metadata: {name: a}, spec: {namespaceSelector: {matchLabels: {a: }}}}",
+		strings.Replace(policy, "{}", "{}, dependencies: [{name: a, host: 'https://a', port: 5%}]", 1),
+	} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, input string) {

@@ -1,5 +1,5 @@
 // Package example shows how to test one's own policies with envtest. It uses
-// nothing of Breakwater's but the CRD and the API types.
+// nothing of Breakwater's but the CRDs and the API types.
 package example
 
 import (
@@ -9,9 +9,9 @@ import (
 
 	. "github.com/onsi/gomega"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/serializer"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
-	"sigs.k8s.io/yaml"
 
 	"github.com/breakwater-dev/breakwater/api/v1alpha1"
 )
@@ -34,15 +34,20 @@ func TestPoliciesAreAdmittedAndRetryNoWriteWholesale(t *testing.T) {
 	api, err := client.New(config, client.Options{Scheme: scheme})
 	g.Expect(err).NotTo(HaveOccurred())
 
+	decoder := serializer.NewCodecFactory(scheme, serializer.EnableStrict).UniversalDeserializer()
 	files, err := filepath.Glob(policies)
 	g.Expect(files, err).NotTo(BeEmpty())
 	for _, file := range files {
 		data, err := os.ReadFile(file)
 		g.Expect(err).NotTo(HaveOccurred())
-		policy := &v1alpha1.ResiliencePolicy{}
-		g.Expect(yaml.UnmarshalStrict(data, policy)).To(Succeed(), file)
-		policy.Namespace = "default"
-		g.Expect(api.Create(t.Context(), policy)).To(Succeed(), file)
+		decoded, _, err := decoder.Decode(data, nil, nil)
+		g.Expect(err).NotTo(HaveOccurred(), file)
+		object, _ := decoded.(client.Object)
+		g.Expect(client.NewNamespacedClient(api, "default").Create(t.Context(), object)).To(Succeed(), file)
+		policy, isPolicy := object.(*v1alpha1.ResiliencePolicy)
+		if !isPolicy {
+			continue
+		}
 
 		// The house rule: writes are opted in by route or by key.
 		for _, dependency := range policy.Spec.Dependencies {

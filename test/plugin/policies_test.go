@@ -91,8 +91,14 @@ var _ = Describe("With no agent", Ordered, ContinueOnFailure, func() {
 		Entry("on a good policy", "port: 80", ""),
 		Entry("on the schema", "port: 0", "should be greater than or equal to 1"),
 		Entry("on a rule", "port: 80, tls: {}", "tls needs localPort"),
+		Entry("on gRPC's own spelling", "port: 80, retry: {grpcCodes: [UNAVAILABLE]}", ""),
 		Entry("on an unknown field", "port: 80, retries: 3", `unknown field "spec.dependencies[0].retries"`),
 	)
+
+	It("the API server says what to write in place of a URL", func() {
+		manifest := policy("tried", `dependencies: [{name: a, host: "https://a.test", port: 443}]`)
+		Expect(cluster.Apply(namespace, manifest, "--dry-run=server")).To(MatchError(ContainSubstring("takes a name and not a URL")))
+	})
 
 	DescribeTable("a mistake is named",
 		func(words, message string) { Expect(run(words)).To(failWith(message)) },

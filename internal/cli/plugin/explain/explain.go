@@ -261,11 +261,19 @@ func (e *Explanation) listTargets(policies []agentconfig.Merged, call Call) {
 			case dep.TLS != nil:
 				e.warn("dependency %s has tls, so it is served only at http://127.0.0.1:%d", dep.Name, dep.LocalPort)
 			default:
-				e.warn("dependency %s has this host with port %s, and the call goes to port %d", dep.Name, strings.Trim(fmt.Sprint(dep.Target.Ports()), "[]"), call.port)
+				e.warn("dependency %s has this host with port %s, and the call goes to port %d", dep.Name, ports(dep.Target), call.port)
 			}
 		}
 	}
 	if addr.IsValid() && !call.local() && len(e.Targets) > 0 {
 		e.warn("the agent also captures the addresses that a dependency's name resolves to in the pod: ask again by name")
 	}
+}
+
+func ports(target agentconfig.Target) string {
+	var numbers []string
+	for _, port := range target.Ports() {
+		numbers = append(numbers, fmt.Sprint(port))
+	}
+	return strings.Join(numbers, " or ")
 }

@@ -23,8 +23,6 @@ type Value struct {
 	// Implied means that the layer does not write the field, and moves it by
 	// what it does write, as a long response timeout stretches the total.
 	Implied bool `json:"implied,omitempty"`
-	// Inherited means that the layer is a ServicePolicy's or a ResilienceDefaults'.
-	Inherited bool `json:"inherited,omitempty"`
 }
 
 // Origin names the value's layer for people to read.
@@ -64,12 +62,10 @@ func values(layers []render.Layer, kind kind) []Value {
 				*value = was
 			case writes || i == 0:
 				value.From = layer.Name
-				value.Inherited = layer.Inherited()
 			case was.Field == "": // a default within a block that this layer adds
 				value.From = render.BuiltInLayer
 			default:
 				value.From = layer.Name
-				value.Inherited = layer.Inherited()
 				value.Implied = true
 			}
 		}

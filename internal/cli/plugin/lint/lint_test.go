@@ -98,8 +98,8 @@ func TestEveryErrorIsReportedWithItsPlace(t *testing.T) {
 		`error "typos" : unknown field "spec.dependencies[0].timeout"`,
 		`error document 2 : error converting YAML to JSON: yaml: line 4: `,
 		`error "schema" spec.dependencies[0].port: `,
-		`error "rendered" spec.dependencies[0].retry.maxBodySize: `,
-		`error "rendered" spec.dependencies[0].host: `)
+		`error "rendered" spec.dependencies[0].host: `,
+		`error "rendered" spec.dependencies[0].retry.maxBodySize: `)
 }
 
 func TestAServiceInTheInputMustHaveThePort(t *testing.T) {

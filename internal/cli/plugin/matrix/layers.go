@@ -3,25 +3,24 @@ package matrix
 import (
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/breakwater-dev/breakwater/internal/cli/plugin/display"
+	"github.com/breakwater-dev/breakwater/internal/cli/plugin/explain"
 	"github.com/breakwater-dev/breakwater/internal/render"
 )
 
-// inherits names the other objects that decide some of the row.
-func (r *Row) inherits() string {
-	var objects []string
+func (r *Row) setValues(layers []render.Layer) {
+	r.Values = explain.Chosen(layers)
 	if r.Owner != "" {
-		objects = append(objects, r.Owner)
+		r.Inherits = []string{r.Owner}
+		layers = layers[:len(layers)-1] // the route's, which that stands for
 	}
-	for _, value := range r.Values {
-		// The layer of an owner's route is named after its ServicePolicy.
-		if value.Inherited && !slices.ContainsFunc(objects, func(object string) bool { return strings.HasSuffix(value.From, object) }) {
-			objects = append(objects, value.From)
+	for _, layer := range slices.Backward(layers) {
+		decides := slices.ContainsFunc(r.Values, func(v explain.Value) bool { return v.From == layer.Name })
+		if decides && layer.Inherited() && layer.Name != r.Owner {
+			r.Inherits = append(r.Inherits, layer.Name)
 		}
 	}
-	return strings.Join(objects, ", ")
 }
 
 // ShowLayers writes, for each policy, the values that are not built in and the layer of each.

@@ -61,6 +61,8 @@ type Row struct {
 
 	// Values are those that are not built in, with their layers.
 	Values []explain.Value `json:"values,omitempty"`
+	// Inherits names the other objects that decide some of the row, nearest first.
+	Inherits []string `json:"inherits,omitempty"`
 }
 
 // MarshalJSON writes the rules as an agent's document does.
@@ -86,9 +88,9 @@ func (m *Matrix) Add(policy *v1alpha1.ResiliencePolicy, objects *related.Objects
 	for _, dep := range related.Dependencies(policy, &result.Policy, env) {
 		rows := rowsOf(policy, dep)
 		if m.AllLayers || hasDefaults || objects.Owner(policy, dep.Written) != nil {
-			rows[0].Values = explain.Chosen(render.Layers(policy, dep.Written, nil, env))
+			rows[0].setValues(render.Layers(policy, dep.Written, nil, env))
 			for i := range dep.Routes {
-				rows[1+i].Values = explain.Chosen(render.Layers(policy, dep.Written, &dep.Routes[i].Route, env))
+				rows[1+i].setValues(render.Layers(policy, dep.Written, &dep.Routes[i].Route, env))
 			}
 		}
 		m.Rows = append(m.Rows, rows...)

@@ -37,7 +37,7 @@ func (r *Row) cells() []string {
 	}
 	return []string{
 		name, target, tier, display.Limit(r.Timeouts.Connect), display.Limit(r.Timeouts.Response), display.Limit(r.Timeouts.Total),
-		r.attempts() + r.hedge(), breaker, bulkhead, r.fallback(), r.inherits(),
+		r.attempts() + r.hedge(), breaker, bulkhead, r.fallback(), strings.Join(r.Inherits, ", "),
 	}
 }
 
@@ -175,7 +175,7 @@ func (m *Matrix) Markdown() string {
 		}
 		fmt.Fprintf(&out, "### %s\n\n", markdownText(rows[0].title()))
 		columns := len(headings)
-		if !slices.ContainsFunc(rows, func(row Row) bool { return row.inherits() != "" }) {
+		if !slices.ContainsFunc(rows, func(row Row) bool { return row.Inherits != nil }) {
 			columns--
 		}
 		line(headings[:columns])

@@ -11,6 +11,7 @@ import (
 	"github.com/breakwater-dev/breakwater/api/v1alpha1"
 	"github.com/breakwater-dev/breakwater/internal/agentconfig"
 	"github.com/breakwater-dev/breakwater/internal/cli/plugin/plugintest"
+	"github.com/breakwater-dev/breakwater/internal/render"
 )
 
 func TestOverridesEndUpAsAsked(t *testing.T) {
@@ -96,5 +97,36 @@ func TestOnlyARoutesOverrideIsLostOnOldAgents(t *testing.T) {
 		if got := droppedByOldAgents(policy, subject); got != want {
 			t.Errorf("%s: got %v", subject, got)
 		}
+	}
+}
+
+func TestANameTooLongForAnAnnotationIsRefusedWithTheCure(t *testing.T) {
+	long := strings.Repeat("s", 62)
+	policy, objects := plugintest.Objects(t, plugintest.Manifest("p", "allServices: {}"), plugintest.Service(long, "{port: 80}"), plugintest.Service("a", "{port: 80}"))
+	policy.Annotations = map[string]string{annotation("all"): "Open until 2100-01-01T00:00:00Z"}
+	policy = objects.Expand(policy)
+	if _, err := Set(policy, long+".80", agentconfig.Override{}); err == nil || !strings.Contains(err.Error(), "override service/NAME") {
+		t.Errorf("set: got %v", err)
+	}
+	if _, err := Reset(policy, "a.80", time.Now()); err == nil || !strings.Contains(err.Error(), "reset all") {
+		t.Errorf("reset: got %v", err)
+	}
+}
+
+func TestAnOwnersOverrideIsNotInEffectWhereCallsMissIt(t *testing.T) {
+	policy := plugintest.Policy(t, "p", "dependencies: [{name: a, service: {name: a}, port: 80}]")
+	policy.Status.Pods = &v1alpha1.PodCounts{Selected: 2, Connected: 1}
+	policy.Status.Dependencies = []v1alpha1.DependencyStatus{{Name: "a", Enforcement: v1alpha1.EnforcementNone}}
+	reach, err := OwnersChange{Route: "all", State: agentconfig.OverrideOpen}.reach([]caller{{policy, []agentconfig.Dependency{{Name: "a"}}}})
+	if err == nil || !strings.Contains(err.Error(), "go around") || reach.Reached != 0 || !strings.Contains(reach.Exceptions[0], "only 1 of 2 pods") {
+		t.Errorf("got %+v, %v", reach, err)
+	}
+}
+
+func TestTheClusterDomainIsReadFromWhatWasDelivered(t *testing.T) {
+	policy := plugintest.Policy(t, "p", "dependencies: [{name: a, host: a.b.c.test, port: 80}, {name: b, service: {name: b, namespace: svc}, port: 80}]")
+	result, err := render.Policy(policy, render.Environment{ClusterDomain: "corp.test"})
+	if got := clusterDomainOf(&result.Policy); err != nil || got != "corp.test" {
+		t.Errorf("got %q, %v", got, err)
 	}
 }

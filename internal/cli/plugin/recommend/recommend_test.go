@@ -4,6 +4,7 @@ import (
 	"math"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/breakwater-dev/breakwater/api/v1alpha1"
 	"github.com/breakwater-dev/breakwater/internal/cli/plugin/plugintest"
@@ -70,5 +71,23 @@ func TestTLSThatPassesThroughGetsNoResponseTimeout(t *testing.T) {
 	}}}, 1)
 	if changes := recommendation.Changes; err != nil || len(changes) != 1 || !strings.Contains(changes[0].Why, "bulkhead") {
 		t.Errorf("got %+v, %v", changes, err)
+	}
+}
+
+func TestAnOwnersRoutesAreNotPatchedAndNotCutShort(t *testing.T) {
+	policy, objects := plugintest.Objects(t, plugintest.Manifest("checkout", "dependencies: [{name: gone, service: {name: pay}, ports: [absent]}, {name: pay, service: {name: pay}, port: 80}]"),
+		plugintest.Service("pay", "{port: 80}"), plugintest.Owner("pay", "routes: [{name: export, match: {path: /export}}, {name: own, timeouts: {response: 1m}}]"))
+	for calls, want := range map[float64]string{
+		10: `- {op: add, path: /spec/dependencies/1/timeouts, value: {"response":"5s"}}`,
+		1:  "No advice on pay timeouts.response: on route export of ServicePolicy shop/pay, which inherits it, 1 call seen",
+	} {
+		recommendation, err := For(policy, objects.Environment("shop", time.Now()), []traffic.Sample{{Series: map[traffic.Key]*traffic.Series{
+			{Policy: "checkout", Dependency: "pay"}:                  {Counts: traffic.Counts{Calls: 10, Latency: traffic.Histogram{0.1: 10}}},
+			{Policy: "checkout", Dependency: "pay", Route: "export"}: {Counts: traffic.Counts{Calls: calls, Latency: traffic.Histogram{2.5: calls}}},
+		}}}, 10)
+		patch, _ := recommendation.YAML()
+		if err != nil || !strings.Contains(patch, want) || strings.Contains(patch, "/routes/") {
+			t.Errorf("got %v and\n%swant %s", err, patch, want)
+		}
 	}
 }
