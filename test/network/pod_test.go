@@ -21,6 +21,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/breakwater-dev/breakwater/internal/agentconfig"
+	"github.com/breakwater-dev/breakwater/test/podnet"
 	"github.com/breakwater-dev/breakwater/test/rig"
 )
 
@@ -76,7 +77,7 @@ func newPod(t *testing.T) *pod {
 	var insideID int
 	rig.Check(t, p.inside.do(func() error { insideID = unix.Gettid(); return nil }))
 	rig.Check(t, p.outside.do(func() error {
-		return ip(fmt.Sprintf(`link set lo up
+		return podnet.IP(fmt.Sprintf(`link set lo up
 			link add world type veth peer name eth0 netns %d
 			address add 10.244.0.1/24 dev world
 			address add fd00:244::1/64 dev world nodad
@@ -84,7 +85,7 @@ func newPod(t *testing.T) *pod {
 			route add local 10.96.0.0/16 dev lo`, insideID))
 	}))
 	rig.Check(t, p.inside.do(func() error {
-		return ip(`link set lo up
+		return podnet.IP(`link set lo up
 			address add ` + podAddress + `/24 dev eth0
 			address add fd00:244::2/64 dev eth0 nodad
 			link set eth0 up
