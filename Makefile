@@ -9,7 +9,7 @@ WITH_CONTROL_PLANE = KUBEBUILDER_ASSETS=$$(hack/control-plane.sh) && export KUBE
 export CGO_ENABLED := 0
 
 .DEFAULT_GOAL := help
-.PHONY: help build generate verify lint test test-interop test-monitoring test-e2e demo bench bench-scenarios bench-scale \
+.PHONY: help build generate verify lint test test-interop test-monitoring test-e2e demo bench bench-scenarios bench-scale bench-pods \
 	images docker-images dist install deploy undeploy
 
 help: ## List the targets
@@ -21,6 +21,7 @@ build: ## Build the operator, the agent and the kubectl plugin into bin/
 generate: ## Regenerate code, manifests and reference pages
 	hack/generate.sh
 	OPERATOR_IMAGE= AGENT_IMAGE= hack/install-yaml.sh >charts/breakwater/install.yaml
+	OPERATOR_IMAGE= AGENT_IMAGE= hack/install-yaml.sh config/node >charts/breakwater/node.yaml
 
 verify: ## Fail if a generated file is out of date
 	hack/verify.sh
@@ -53,6 +54,9 @@ bench-scenarios: build ## Play faults to callers with no agent, with HAProxy and
 bench-scale: build ## Measure the operator with 1,000 policies and 5,000 simulated agents
 	$(WITH_CONTROL_PLANE) go run ./test/scale
 
+bench-pods: build ## Measure the operator's memory among 30,000 pods, with no streaming lists
+	export KUBERNETES_VERSION=1.29.4 && $(WITH_CONTROL_PLANE) go run ./test/podcache bin/breakwater-operator
+
 images: ## Build both images as archives in dist/, with no container engine
 	hack/images.sh
 
@@ -65,11 +69,11 @@ dist: ## Write install.yaml, for your images, and the packaged chart to dist/
 	hack/install-yaml.sh >dist/install.yaml
 	hack/helm.sh package charts/breakwater --destination dist
 
-install: ## Install the CRD in the current kubeconfig context
+install: ## Install the CRDs in the current kubeconfig context
 	kubectl apply -k config/crd
 
-deploy: ## Install the CRD and the operator, with your images, in the current kubeconfig context
+deploy: ## Install the CRDs and the operator, with your images, in the current kubeconfig context
 	hack/install-yaml.sh | kubectl apply -f -
 
-undeploy: ## Remove the operator, the CRD and with it every policy
+undeploy: ## Remove the operator, the CRDs and with them every policy
 	kubectl delete --ignore-not-found -k config/default

@@ -29,6 +29,21 @@ if ! python3 -c 'import urllib3' 2>/dev/null; then
   export PYTHONPATH=$dir/usr/lib/python3/dist-packages
 fi
 
+# Real clients, with the variables that Proxy mode gives them.
+if (($# == 0)); then
+  if ! python3 -c 'import grpc' 2>/dev/null; then
+    have micromamba || die "Python's grpcio is missing: install it, or micromamba to have it fetched"
+    dir=$(cached grpcio from_conda_forge grpcio)
+    export GRPCIO_PYTHON=$dir/bin/python3
+  fi
+  if (($(node -p 'parseInt(process.versions.node)') < 24)); then
+    have micromamba || die "Node 24 or later is missing: install it, or micromamba to have it fetched"
+    dir=$(cached nodejs-24 from_conda_forge nodejs=24)
+    export NODE_24=$dir/bin/node
+  fi
+  CGO_ENABLED=0 go -C ../.. test -count=1 -tags interop -run 'JVM|CCore|Fetch' ./internal/injector
+fi
+
 # The tests of clusters need capture, and so root.
 packages=(.)
 if ((EUID != 0)); then

@@ -24,6 +24,7 @@ import "k8s.io/apimachinery/pkg/util/intstr"
 // +kubebuilder:validation:XValidation:rule="has(self.port) != has(self.ports)",message="needs exactly one of port and ports"
 // +kubebuilder:validation:XValidation:rule="!has(self.ports) || !has(self.localPort)",fieldPath=".localPort",message="a localPort forwards to one port: write port, not ports"
 // +kubebuilder:validation:XValidation:rule="!has(self.ports) || !has(self.loadBalancing) || self.loadBalancing != 'Endpoints'",fieldPath=".loadBalancing",message="Endpoints balances one port: write port, not ports"
+// +kubebuilder:validation:XValidation:rule="!has(self.host) || !self.host.contains('://')",fieldPath=".host",message="takes a name and not a URL: for https://api.example.com write host: api.example.com and port: 443"
 type Dependency struct {
 	// The name in status, metrics, logs and the override annotation.
 	// +required
@@ -43,6 +44,7 @@ type Dependency struct {
 	// +listType=atomic
 	// +kubebuilder:validation:MinItems=1
 	// +kubebuilder:validation:MaxItems=64
+	// +kubebuilder:validation:items:XValidation:rule="type(self) in [string] || self >= 1 && self <= 65535",message="must be from 1 to 65535, or the name of a Service's port"
 	Ports []intstr.IntOrString `json:"ports,omitempty"`
 
 	// `HTTP` covers HTTP/1.x, h2c, gRPC and WebSocket, and makes each request a

@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/breakwater-dev/breakwater/internal/agent/admin"
+	"github.com/breakwater-dev/breakwater/internal/agent/audit"
 	"github.com/breakwater-dev/breakwater/internal/agent/capture"
 	"github.com/breakwater-dev/breakwater/internal/agent/dependency"
 	"github.com/breakwater-dev/breakwater/internal/agent/destination"
@@ -39,6 +40,10 @@ type Options struct {
 	AdminListen, ProxyListen string
 	// Capture leases the policies' targets.
 	Capture bool
+	// Audit reads the socket table, which means something only in a pod's own network.
+	Audit bool
+	// Installer loads the rules that Capture needs.
+	Installer capture.Installer
 	// ReservedPorts belong to the app, and are not taken as localPorts.
 	ReservedPorts []uint16
 	// StateDir, unless empty, keeps localPorts forwarding across restarts.
@@ -62,6 +67,7 @@ type Agent struct {
 	capturer   *destination.Tracker // may be nil
 	captureErr error                // why it is, if capture was asked for
 	locals     *localPorts
+	auditor    *audit.Auditor // may be nil
 
 	// drain tells connections to end; end stops all that is left.
 	drain, end  context.CancelFunc
@@ -105,7 +111,7 @@ func New(options Options, log *slog.Logger) (*Agent, error) {
 	}
 	if options.Capture {
 		// Without capture the app's calls go direct, and the rest still works.
-		capturer, err := capture.Listen(log, a.notify)
+		capturer, err := capture.Listen(options.Installer, log, a.notify)
 		if err != nil {
 			a.captureErr = err
 			log.Error("cannot capture", "error", err)
@@ -113,6 +119,9 @@ func New(options Options, log *slog.Logger) (*Agent, error) {
 			a.capturer = destination.NewTracker(capturer, resolver, log, a.notify)
 			a.env.Refuse = a.capturer.Refuse
 		}
+	}
+	if options.Audit {
+		a.startAudit(resolver)
 	}
 	return a, nil
 }
@@ -139,6 +148,7 @@ func (a *Agent) Run(ctx context.Context) {
 
 	if a.capturer != nil {
 		a.capturer.Serve(ctx, func(conn *net.TCPConn, to netip.AddrPort) {
+			defer a.auditDiverted(conn, to)()
 			a.serve(conn, a.router.Captured(to, a.capturer.Resolved(to)))
 		})
 	}

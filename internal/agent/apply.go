@@ -55,6 +55,7 @@ func (a *Agent) Apply(doc agentconfig.Document) {
 	a.router.Use(routing.NewTable(named, a.locals.assign(named), wakeable...))
 	a.locals.listen()
 	a.captureTargets()
+	a.auditPolicies(merged)
 }
 
 // configure starts the policy's named dependencies, and gives those that are kept their new rules.

@@ -14,6 +14,8 @@ import (
 
 const (
 	maxOpenPods = 5
+	// maxDiscovered dependencies of allServices are listed in a status.
+	maxDiscovered = 100
 	// maxNamed operations and addresses of a dependency are named in one line.
 	maxNamed = 3
 )
@@ -36,9 +38,15 @@ func (o *observation) dependencies() []v1alpha1.DependencyStatus {
 	}
 	var deps []v1alpha1.DependencyStatus
 	index := map[string]int{}
-	for i, dep := range o.edition.policy.Dependencies {
-		deps = append(deps, v1alpha1.DependencyStatus{Name: dep.Name, State: v1alpha1.BreakerUnknown})
-		index[dep.Name] = i
+	list := func(name string) {
+		index[name] = len(deps)
+		deps = append(deps, v1alpha1.DependencyStatus{Name: name, State: v1alpha1.BreakerUnknown})
+	}
+	for i := range o.edition.policy.Dependencies {
+		list(o.edition.policy.Dependencies[i].Name)
+	}
+	for _, name := range o.discovered() {
+		list(name)
 	}
 	counted := make([]bool, len(deps))
 	for _, pod := range o.pods {
@@ -77,21 +85,42 @@ func (o *observation) dependencies() []v1alpha1.DependencyStatus {
 	return deps
 }
 
-func addPod(dep *v1alpha1.DependencyStatus, pod string, reported agentconfig.DependencyState) {
-	state := v1alpha1.BreakerState(reported.Breaker)
-	switch state {
-	case v1alpha1.BreakerClosed:
-		dep.Pods.Closed++
-	case v1alpha1.BreakerHalfOpen:
-		dep.Pods.HalfOpen++
-	case v1alpha1.BreakerOpen:
-		dep.Pods.Open++
-		if len(dep.OpenPods) < maxOpenPods {
-			dep.OpenPods = append(dep.OpenPods, pod)
+// discovered returns, sorted, the discovered dependencies that some agent reports. If they
+// are too many, the worst are kept, and then those that the last status had.
+func (o *observation) discovered() []string {
+	if len(o.edition.policy.Discovered) == 0 {
+		return nil
+	}
+	worst := map[string]int{} // an index into stateOrder
+	for _, pod := range o.pods {
+		if state := o.stateIn(pod); state != nil {
+			for _, dep := range state.Dependencies {
+				worst[dep.Name] = max(worst[dep.Name], slices.Index(stateOrder, v1alpha1.BreakerState(dep.Breaker)))
+			}
 		}
 	}
-	if reported.ByFleet && state == v1alpha1.BreakerOpen {
-		dep.Pods.OpenedByFleet++
+	var names []string
+	for i := range o.edition.policy.Discovered {
+		name := o.edition.policy.Discovered[i].Name
+		if _, reported := worst[name]; reported {
+			names = append(names, name)
+		}
+	}
+	listed := map[string]int{}
+	for i := range o.policy.Status.Dependencies {
+		listed[o.policy.Status.Dependencies[i].Name] = 1
+	}
+	slices.SortStableFunc(names, func(a, b string) int { return cmp.Or(worst[b]-worst[a], listed[b]-listed[a]) })
+	names = names[:min(len(names), maxDiscovered)]
+	slices.Sort(names)
+	return names
+}
+
+func addPod(dep *v1alpha1.DependencyStatus, pod string, reported agentconfig.DependencyState) {
+	state := v1alpha1.BreakerState(reported.Breaker)
+	countBreaker(&dep.Pods, podBreaker{state: state, byFleet: reported.ByFleet})
+	if state == v1alpha1.BreakerOpen && len(dep.OpenPods) < maxOpenPods {
+		dep.OpenPods = append(dep.OpenPods, pod)
 	}
 	// What a pod saw for itself says more than that the fleet opened it.
 	firstHand := state == v1alpha1.BreakerOpen && !reported.ByFleet && dep.Pods.Open-dep.Pods.OpenedByFleet == 1
@@ -106,6 +135,22 @@ func addPod(dep *v1alpha1.DependencyStatus, pod string, reported agentconfig.Dep
 		addPart(dep, part)
 	}
 }
+
+func countBreaker(pods *v1alpha1.BreakerCounts, breaker podBreaker) {
+	switch breaker.state {
+	case v1alpha1.BreakerClosed:
+		pods.Closed++
+	case v1alpha1.BreakerHalfOpen:
+		pods.HalfOpen++
+	case v1alpha1.BreakerOpen:
+		pods.Open++
+		if breaker.byFleet {
+			pods.OpenedByFleet++
+		}
+	}
+}
+
+func allPods(pods v1alpha1.BreakerCounts) int32 { return pods.Closed + pods.HalfOpen + pods.Open }
 
 // addPart counts one pod's breaker of an operation or an address.
 func addPart(dep *v1alpha1.DependencyStatus, reported agentconfig.PartState) {
@@ -220,7 +265,7 @@ var breakerReasons = map[v1alpha1.BreakerState]string{
 
 func describeBreaker(dep v1alpha1.DependencyStatus) string {
 	in := map[v1alpha1.BreakerState]int32{v1alpha1.BreakerClosed: dep.Pods.Closed, v1alpha1.BreakerHalfOpen: dep.Pods.HalfOpen, v1alpha1.BreakerOpen: dep.Pods.Open}
-	text := fmt.Sprintf("%s is %s in %d of %d pods", dep.Name, dep.State, in[dep.State], dep.Pods.Closed+dep.Pods.HalfOpen+dep.Pods.Open)
+	text := fmt.Sprintf("%s is %s in %d of %d pods", dep.Name, dep.State, in[dep.State], allPods(dep.Pods))
 	if dep.Pods.OpenedByFleet > 0 {
 		text += fmt.Sprintf(", %d of them opened by the fleet", dep.Pods.OpenedByFleet)
 	}
@@ -234,5 +279,5 @@ func describePart(dep v1alpha1.DependencyStatus, part v1alpha1.BreakerStatus) st
 	if part.State == v1alpha1.BreakerClosed {
 		return fmt.Sprintf("%s of %s is Closed in every pod", part.Name(), dep.Name)
 	}
-	return fmt.Sprintf("%s of %s is %s in %d of %d pods (%s)", part.Name(), dep.Name, part.State, part.Pods, dep.Pods.Closed+dep.Pods.HalfOpen+dep.Pods.Open, part.Reason)
+	return fmt.Sprintf("%s of %s is %s in %d of %d pods (%s)", part.Name(), dep.Name, part.State, part.Pods, allPods(dep.Pods), part.Reason)
 }

@@ -21,9 +21,12 @@ func CacheRules() map[client.Object]cache.ByObject {
 		&corev1.LimitRange{}:         {},
 		&corev1.Pod{}:                {Transform: trimming(trimPod)},
 		&corev1.Service{}:            {Transform: trimming(trimService)},
-		&corev1.Namespace{}:          {Transform: trimming(func(n *corev1.Namespace) { *n = corev1.Namespace{ObjectMeta: identify(n)} })},
+		&corev1.Namespace{}:          {Transform: trimming(trimNamespace)},
 		&corev1.ResourceQuota{}:      {Transform: trimming(func(q *corev1.ResourceQuota) { *q = corev1.ResourceQuota{ObjectMeta: identify(q), Spec: q.Spec} })},
 		&v1alpha1.ResiliencePolicy{}: {Transform: trimming(trimPolicy)},
+
+		&v1alpha1.ResilienceDefaults{}: {},
+		&v1alpha1.ServicePolicy{}:      {},
 	}
 }
 
@@ -43,8 +46,16 @@ func identify(object client.Object) metav1.ObjectMeta {
 	}
 }
 
+func trimNamespace(namespace *corev1.Namespace) {
+	uids, limited := namespace.Annotations[injector.UIDRangeAnnotation]
+	*namespace = corev1.Namespace{ObjectMeta: identify(namespace)}
+	if limited {
+		namespace.Annotations = map[string]string{injector.UIDRangeAnnotation: uids}
+	}
+}
+
 func trimPod(pod *corev1.Pod) {
-	trimmed := corev1.Pod{ObjectMeta: identify(pod), Status: corev1.PodStatus{Phase: pod.Status.Phase}}
+	trimmed := corev1.Pod{ObjectMeta: identify(pod), Status: corev1.PodStatus{Phase: pod.Status.Phase, PodIPs: pod.Status.PodIPs}}
 	// With no conditions left, runningSince falls back on this field.
 	trimmed.CreationTimestamp, trimmed.DeletionTimestamp = runningSince(pod), pod.DeletionTimestamp
 	if owner := metav1.GetControllerOf(pod); owner != nil {
@@ -61,8 +72,11 @@ func trimService(service *corev1.Service) {
 		ObjectMeta: identify(service),
 		Spec:       corev1.ServiceSpec{Type: spec.Type, ClusterIP: spec.ClusterIP, ClusterIPs: spec.ClusterIPs, Ports: spec.Ports},
 	}
-	trimmed.Labels = nil
+	trimmed.CreationTimestamp = service.CreationTimestamp
 	endpoints.CopyRouting(&trimmed, service)
+	if spec.ClusterIP == corev1.ClusterIPNone {
+		trimmed.Spec.Selector = spec.Selector
+	}
 	*service = trimmed
 }
 

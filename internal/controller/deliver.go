@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -34,10 +35,18 @@ type edition struct {
 	policy      agentconfig.Policy
 	publication *stream.Publication
 	selector    *metav1.LabelSelector
+	// services holds the Service of each dependency that has one, by the dependency's name.
+	services map[string]types.NamespacedName
 }
 
-func newEdition(policy agentconfig.Policy, selector *metav1.LabelSelector) (e *edition, err error) {
-	e = &edition{policy: policy, selector: selector.DeepCopy(), publication: &stream.Publication{Name: policy.Name, Revision: policy.Revision, Guided: stream.GuidedIn(policy)}}
+func (r *Reconciler) newEdition(policy agentconfig.Policy, selector *metav1.LabelSelector) (e *edition, err error) {
+	e = &edition{policy: policy, selector: selector.DeepCopy(), services: map[string]types.NamespacedName{}}
+	e.publication = &stream.Publication{Name: policy.Name, Revision: policy.Revision, Discovered: len(policy.Discovered), Guided: stream.GuidedIn(policy)}
+	for dep := range policy.All() {
+		if service, ok := render.ServiceOf(dep.Target.Host, r.ClusterDomain); ok {
+			e.services[dep.Name] = service
+		}
+	}
 	if e.publication.Selector, err = metav1.LabelSelectorAsSelector(selector); err != nil {
 		return nil, err
 	}
@@ -45,37 +54,17 @@ func newEdition(policy agentconfig.Policy, selector *metav1.LabelSelector) (e *e
 	return e, err
 }
 
-// deliver publishes the policy, or its last good edition, and fills in the
-// outcome. Only an error that is worth a retry is returned.
-func (r *Reconciler) deliver(ctx context.Context, seen *observation, m *memory) error {
+// publish streams the policy, or its last good edition, and fills in the outcome. It comes
+// before any write, so it works even while the API server takes none.
+func (r *Reconciler) publish(ctx context.Context, seen *observation, m *memory) error {
 	policy := seen.policy
-	services, err := r.servicesOf(ctx, policy)
-	if err != nil {
+	if err := r.render(ctx, seen, m); err != nil {
 		seen.fault = &fault{reason: v1alpha1.ReasonDeliveryFailed, message: err.Error()}
 		return err
 	}
-	result, err := render.Policy(policy, render.Environment{Services: services, ClusterDomain: r.ClusterDomain, Now: seen.now})
-	selector := &policy.Spec.Selector
-	if err != nil {
-		seen.fault = &fault{reason: v1alpha1.ReasonInvalidPolicy, message: err.Error(), stalled: true}
-		if m.edition == nil {
-			m.edition = r.recoverEdition(ctx, policy)
-		}
-		if m.edition != nil {
-			selector = m.edition.selector
-			result, err = render.Reissue(m.edition.policy, policy, render.Environment{Now: seen.now})
-		}
-	}
-	seen.warnings = result.Warnings
-	if err == nil && (m.edition == nil || m.edition.policy.Revision != result.Policy.Revision) {
-		next, err := newEdition(result.Policy, selector)
-		if err != nil {
-			return err
-		}
-		m.edition, m.published = next, seen.now
-	}
 
-	// Streams come first: they work even while the API server takes no writes.
+	seen.fault = m.rendered.fault
+	seen.warnings = slices.Clone(m.rendered.warnings)
 	if seen.edition = m.edition; m.edition == nil {
 		r.withdraw(client.ObjectKeyFromObject(policy))
 		r.ledger.settle(m)
@@ -84,8 +73,15 @@ func (r *Reconciler) deliver(ctx context.Context, seen *observation, m *memory) 
 	r.Hub.Publish(policy.Namespace, m.edition.publication)
 	r.followEndpoints(ctx, seen)
 	r.ledger.settle(m)
+	return nil
+}
 
-	err = r.writeConfigMap(ctx, policy, m.edition)
+// store puts the edition in the ConfigMap. Only an error that is worth a retry is returned.
+func (r *Reconciler) store(ctx context.Context, seen *observation) error {
+	if seen.edition == nil {
+		return nil
+	}
+	err := r.writeConfigMap(ctx, seen.policy, seen.edition)
 	foreign := errors.Is(err, errForeignConfigMap)
 	switch {
 	case err == nil || seen.fault != nil:
@@ -100,18 +96,49 @@ func (r *Reconciler) deliver(ctx context.Context, seen *observation, m *memory) 
 	return err
 }
 
-func (r *Reconciler) servicesOf(ctx context.Context, policy *v1alpha1.ResiliencePolicy) (map[types.NamespacedName]*corev1.Service, error) {
-	services := map[types.NamespacedName]*corev1.Service{}
-	for _, name := range render.ServiceNames(policy) {
-		service := &corev1.Service{}
-		switch err := r.Client.Get(ctx, name, service, client.UnsafeDisableDeepCopy); {
-		case err == nil:
-			services[name] = service
-		case !apierrors.IsNotFound(err):
-			return nil, fmt.Errorf("read Service %s: %w", name, err)
+// rendering is what rendering a policy gave, besides its edition.
+type rendering struct {
+	// version is that of the inputs.
+	version  uint64
+	warnings []render.Warning
+	fault    *fault
+}
+
+// render brings the memory's edition up to date. An invalid policy is a fault, and no error.
+// Most passes are for a pod or an agent's report, and render nothing.
+func (r *Reconciler) render(ctx context.Context, seen *observation, m *memory) error {
+	policy := seen.policy
+	in, err := r.readInputs(ctx, seen, m.edition)
+	seen.overrideEndsIn = in.overrideEndsIn
+	if err != nil || m.edition != nil && m.rendered.version == in.version {
+		return err
+	}
+	outcome := rendering{version: in.version}
+	result, err := render.Policy(policy, in.Environment)
+	selector := &policy.Spec.Selector
+	if err != nil {
+		outcome.fault = &fault{reason: v1alpha1.ReasonInvalidPolicy, message: err.Error(), stalled: true}
+		if m.edition != nil {
+			selector = m.edition.selector
+			result, err = render.Reissue(m.edition.policy, policy, in.Environment)
+		} else if recovered := r.recoverEdition(ctx, policy); recovered != nil {
+			// Start again, with the ServicePolicies of the Services that it calls.
+			m.edition = recovered
+			r.callers.set(client.ObjectKeyFromObject(policy), recovered.calls())
+			return r.render(ctx, seen, m)
 		}
 	}
-	return services, nil
+	if err == nil && (m.edition == nil || m.edition.policy.Revision != result.Policy.Revision) {
+		next, err := r.newEdition(result.Policy, selector)
+		if err != nil {
+			return err
+		}
+		m.edition = next
+		m.published = seen.now
+	}
+	outcome.warnings = result.Warnings
+	m.rendered = outcome
+	return nil
 }
 
 // recoverEdition returns what an earlier leader left in the ConfigMap, or nil.
@@ -125,7 +152,7 @@ func (r *Reconciler) recoverEdition(ctx context.Context, policy *v1alpha1.Resili
 	if err != nil || len(doc.Policies) != 1 || doc.Policies[0].Name != policy.Name || json.Unmarshal([]byte(configMap.Data[render.SelectorKey]), selector) != nil {
 		return nil
 	}
-	recovered, err := newEdition(doc.Policies[0], selector)
+	recovered, err := r.newEdition(doc.Policies[0], selector)
 	if err != nil {
 		return nil
 	}

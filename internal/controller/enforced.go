@@ -19,6 +19,7 @@ const maxFindings = 8
 // The condition has the first reason that applies, and a message for each.
 var reasonOrder = []string{
 	v1alpha1.ReasonInvalidPolicy,
+	v1alpha1.ReasonNoDependencies,
 	v1alpha1.ReasonInvalidOverride,
 	v1alpha1.ReasonOverridden,
 	v1alpha1.ReasonCaptureRefused,
@@ -28,10 +29,12 @@ var reasonOrder = []string{
 	v1alpha1.ReasonCaptureBypassed,
 	v1alpha1.ReasonAgentUnreachable,
 	v1alpha1.ReasonAgentRefused,
+	v1alpha1.ReasonTooManyServices,
 	v1alpha1.ReasonServiceMissing,
 	v1alpha1.ReasonConflict,
 	v1alpha1.ReasonAgentOutdated,
 	v1alpha1.ReasonDependencyProblem,
+	v1alpha1.ReasonCallsGoAround,
 	v1alpha1.ReasonRulesInactive,
 	v1alpha1.ReasonBalancingInactive,
 	v1alpha1.ReasonResourcesSkipped,
@@ -58,16 +61,8 @@ func (f *finding) String() string {
 }
 
 func (o *observation) enforced() verdict {
-	findings := o.findings()
-	if len(findings) > 0 {
-		var messages []string
-		for _, f := range findings[:min(len(findings), maxFindings)] {
-			messages = append(messages, f.String())
-		}
-		if more := len(findings) - maxFindings; more > 0 {
-			messages = append(messages, fmt.Sprintf("and %d more", more))
-		}
-		return verdict{metav1.ConditionFalse, findings[0].Reason, strings.Join(messages, "; ")}
+	if findings := o.findings(); len(findings) > 0 {
+		return falseFor(findings)
 	}
 	enforcing := func(pod podView) bool {
 		return o.stateIn(pod) != nil && pod.agent.State.Capture.Status != agentconfig.CaptureStarting
@@ -75,7 +70,7 @@ func (o *observation) enforced() verdict {
 	if !slices.ContainsFunc(o.pods, enforcing) {
 		return verdict{metav1.ConditionUnknown, v1alpha1.ReasonAgentsStarting, "no agent has reported yet"}
 	}
-	return verdict{metav1.ConditionTrue, v1alpha1.ReasonEnforced, "every selected pod enforces the policy"}
+	return verdict{metav1.ConditionTrue, v1alpha1.ReasonEnforced, "every selected pod enforces the policy" + o.auditGap()}
 }
 
 func (o *observation) findings() []*finding {
@@ -85,7 +80,7 @@ func (o *observation) findings() []*finding {
 	}
 	shared := map[render.Warning]*finding{}
 	for _, pod := range o.pods {
-		for _, warning := range slices.Concat(pod.warnings, o.agentWarnings(pod)) {
+		for _, warning := range slices.Concat(pod.warnings, o.agentWarnings(pod), o.directCalls(pod)) {
 			if shared[warning] == nil {
 				shared[warning] = &finding{Warning: warning, firstPod: pod.name}
 				findings = append(findings, shared[warning])
@@ -93,10 +88,22 @@ func (o *observation) findings() []*finding {
 			shared[warning].pods++
 		}
 	}
+	return findings
+}
+
+// falseFor returns a false condition with the gravest of some findings, which it sorts.
+func falseFor(findings []*finding) verdict {
 	slices.SortStableFunc(findings, func(a, b *finding) int {
 		return cmp.Compare(slices.Index(reasonOrder, a.Reason), slices.Index(reasonOrder, b.Reason))
 	})
-	return findings
+	var messages []string
+	for _, f := range findings[:min(len(findings), maxFindings)] {
+		messages = append(messages, f.String())
+	}
+	if more := len(findings) - maxFindings; more > 0 {
+		messages = append(messages, fmt.Sprintf("and %d more", more))
+	}
+	return verdict{metav1.ConditionFalse, findings[0].Reason, strings.Join(messages, "; ")}
 }
 
 // warnings collects render.Warnings.

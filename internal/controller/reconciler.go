@@ -1,5 +1,6 @@
 // Package controller delivers each ResiliencePolicy to its agents, through a
-// ConfigMap and their streams, and reports in its status what they do.
+// ConfigMap and their streams, and reports in its status what they do. It also
+// writes the status of the two kinds that policies inherit from.
 package controller
 
 import (
@@ -11,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/events"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -36,11 +38,16 @@ type Reconciler struct {
 	// Injector explains why a pod has no agent.
 	Injector      injector.Config
 	ClusterDomain string
+	// OperatorService is left out of allServices.
+	OperatorService types.NamespacedName
 	// OperatorCA returns the operator's present roots, in PEM.
 	OperatorCA func() string
 
-	ledger ledger
-	pacer  pacer
+	ledger  ledger
+	pacer   pacer
+	callers callers
+	// layerPacer paces the other two kinds, so that they take no turn from a policy.
+	layerPacer pacer
 }
 
 // Reconcile delivers one policy and brings its status up to date.
@@ -60,11 +67,22 @@ func (r *Reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 
 	memory := r.ledger.recall(policy)
 	seen := observation{policy: policy, now: time.Now()}
-	deliveryErr := r.deliver(ctx, &seen, memory)
+	deliveryErr := r.publish(ctx, &seen, memory)
+	if wait := r.pacer.pauseLeft(seen.now); wait > 0 {
+		return ctrl.Result{RequeueAfter: wait}, nil
+	}
+	if deliveryErr == nil {
+		deliveryErr = r.store(ctx, &seen)
+	}
 	if seen.pods, err = r.observePods(ctx, &seen); err != nil {
 		return ctrl.Result{}, errors.Join(deliveryErr, err)
 	}
+	seen.unprotected, err = r.listUnprotected(ctx, &seen, memory)
+	if err != nil {
+		return ctrl.Result{}, errors.Join(deliveryErr, err)
+	}
 	r.countFleet(&seen)
+	r.callers.set(request.NamespacedName, seen.calls())
 	wait, err := r.writeStatus(ctx, &seen, memory)
 	// An error's backoff could outlast a status that is due, which retries too.
 	if err := errors.Join(deliveryErr, err); err != nil && wait == 0 {
@@ -86,17 +104,22 @@ func (r *Reconciler) writeStatus(ctx context.Context, seen *observation, memory 
 		return wait, nil
 	}
 	policy.Status = status
-	switch err := r.Client.Status().Update(ctx, policy); {
+	return 0, r.updateStatus(ctx, policy, &memory.pace, transitions(&previous, &status))
+}
+
+// updateStatus writes an object's status, and then records the Events that go with it.
+func (r *Reconciler) updateStatus(ctx context.Context, object client.Object, pace *pace, notices []notice) error {
+	switch err := r.Client.Status().Update(ctx, object); {
 	case apierrors.IsConflict(err), apierrors.IsNotFound(err):
-		return 0, nil // the newer object's event brings another pass
+		return nil // the newer object's event brings another pass
 	case err != nil:
-		return 0, fmt.Errorf("write status: %w", err)
+		return fmt.Errorf("write status: %w", err)
 	}
-	memory.written = time.Now()
-	for _, event := range transitions(&previous, &status) {
-		r.Events.Eventf(policy, nil, event.kind, event.reason, event.action, "%s", truncate(event.note, maxNoteBytes))
+	pace.written = time.Now()
+	for _, event := range notices {
+		r.Events.Eventf(object, nil, event.kind, event.reason, event.action, "%s", truncate(event.note, maxNoteBytes))
 	}
-	return 0, nil
+	return nil
 }
 
 // namespaceOf returns the namespace as the cache has it. One that is too new

@@ -12,8 +12,6 @@ import (
 	"github.com/breakwater-dev/breakwater/internal/render"
 )
 
-const podSecurityLabel = "pod-security.kubernetes.io/enforce"
-
 // OptedOut reports whether the pod asks to be left alone.
 func OptedOut(pod *corev1.Pod) bool {
 	return pod.Labels[v1alpha1.InjectKey] == "false" || pod.Annotations[v1alpha1.InjectKey] == "false"
@@ -27,26 +25,25 @@ func (c Config) Obstacle(pod *corev1.Pod, namespace *corev1.Namespace, capture v
 			Message: fmt.Sprintf(`no agent is added, since %s: narrow the selector, or label the pod %s: "false"`, cause, v1alpha1.InjectKey),
 		}
 	}
-	if level := namespace.Labels[podSecurityLabel]; capture == v1alpha1.CaptureTransparent && level != "" && level != "privileged" {
+	if modeFor(capture, namespace) == modeUnknown {
 		return &render.Warning{
 			Reason:  v1alpha1.ReasonCaptureRefused,
-			Message: fmt.Sprintf("the namespace's Pod Security level %q refuses the NET_ADMIN that Transparent capture needs: set spec.agent.capture to Proxy", level),
+			Message: fmt.Sprintf("this operator does not know the capture mode %q: upgrade it, or set spec.agent.capture to Transparent or Proxy", capture),
 		}
 	}
 	return nil
 }
 
 func (c Config) exclusion(pod *corev1.Pod, namespace string) string {
-	_, mirror := pod.Annotations[corev1.MirrorPodAnnotationKey]
 	switch {
 	case namespace == metav1.NamespaceSystem || namespace == c.OperatorNamespace:
 		return "pods in " + namespace + " must start whatever Breakwater does"
 	case pod.Spec.HostNetwork:
 		return "the pod uses the node's network"
-	case mirror:
+	case isMirror(pod):
 		return "it is a static pod"
 	case onWindows(pod):
-		return "the pod runs on Windows"
+		return "the pod asks for a Windows node"
 	case !Injected(pod) && slices.ContainsFunc(allContainers(pod), clashes):
 		return fmt.Sprintf("a container has one of the agent's names or ports (%d to %d)", agentconfig.CapturePort, agentconfig.CanaryPort)
 	case !Injected(pod) && slices.ContainsFunc(pod.Spec.Volumes, isAgentVolume):
@@ -55,12 +52,17 @@ func (c Config) exclusion(pod *corev1.Pod, namespace string) string {
 	return ""
 }
 
-func onWindows(pod *corev1.Pod) bool {
-	return pod.Spec.OS != nil && pod.Spec.OS.Name == corev1.Windows || pod.Spec.NodeSelector[corev1.LabelOSStable] == string(corev1.Windows)
+func isMirror(pod *corev1.Pod) bool {
+	_, mirror := pod.Annotations[corev1.MirrorPodAnnotationKey]
+	return mirror
 }
 
 func clashes(container corev1.Container) bool {
-	return container.Name == AgentContainer || container.Name == CaptureContainer || slices.ContainsFunc(container.Ports, isAgentPort)
+	return isOurs(container) || slices.ContainsFunc(container.Ports, isAgentPort)
+}
+
+func isOurs(container corev1.Container) bool {
+	return container.Name == AgentContainer || container.Name == CaptureContainer
 }
 
 func isAgentPort(port corev1.ContainerPort) bool {

@@ -55,7 +55,7 @@ var _ = Describe("Admission", func() {
 		Entry("no selector", `{dependencies: []}`, `spec.selector: Required`),
 		Entry("an unknown field", withFields(`retries: 3`), `unknown field "spec.dependencies\[0\].retries"`),
 		Entry("a duration with no unit", withFields(`timeouts: {total: "5"}`), `timeouts.total.*positive duration`),
-		Entry("a number for a duration", withFields(`timeouts: {total: 5}`), `timeouts.total.*must be of type string`),
+		Entry("a number for a duration", withFields(`timeouts: {total: 5}`), `timeouts.total.*(must be of type string|write 5ms or 5s)`),
 		Entry("a zero duration", withFields(`retry: {initialDelay: 0s}`), `retry.initialDelay.*positive duration`),
 		Entry("a negative duration", `{selector: {}, defaults: {circuitBreaker: {window: -1s}}}`, `circuitBreaker.window.*positive duration`),
 		Entry("an endless duration", withFields(`timeouts: {idle: 99999999999h}`), `timeouts.idle.*positive duration`),
@@ -77,6 +77,21 @@ var _ = Describe("Admission", func() {
 		Entry("no target", withDependencies(`{name: a, port: 80}`), `dependencies\[0\].*exactly one of service and host`),
 		Entry("two targets", withFields(`service: {name: a}`), `dependencies\[0\].*exactly one of service and host`),
 		Entry("a URL for a host", withDependencies(`{name: a, host: "https://a.test", port: 80}`), `dependencies\[0\].host`),
+		Entry("no port", withDependencies(`{name: a, host: a}`), `dependencies\[0\].*exactly one of port and ports`),
+		Entry("port and ports", withFields(`ports: [81]`), `dependencies\[0\].*exactly one of port and ports`),
+		Entry("an empty list of ports", withDependencies(`{name: a, host: a, ports: []}`), `ports.*at least 1`),
+		Entry("port zero in a list", withDependencies(`{name: a, host: a, ports: [80, 0]}`), `ports\[1\].*from 1 to 65535`),
+		Entry("a port that the operator could not even decode", withDependencies(`{name: a, host: a, ports: [99999999999]}`), `ports\[0\].*from 1 to 65535`),
+		Entry("65 ports", withDependencies(`{name: a, host: a, ports: [`+repeated(65, `1%02d`)+`]}`), `ports: Too many`),
+		Entry("a localPort for several ports", withDependencies(`{name: a, host: a, ports: [80, 81], localPort: 9001}`), `localPort.*one port`),
+		Entry("endpoints of several ports", withDependencies(`{name: a, service: {name: a}, ports: [80, 81], loadBalancing: Endpoints}`), `loadBalancing.*one port`),
+		Entry("a range with no length", withDependencies(`{name: a, host: 10.4.0.0/, port: 80}`), `dependencies\[0\].host`),
+		Entry("a range of a name", withDependencies(`{name: a, host: pay.test/24, port: 80}`), `dependencies\[0\].host`),
+		Entry("a path and a prefix", withFields(`routes: [{name: r, match: {path: /a, pathPrefix: /a}}]`), `match.*one of path and pathPrefix`),
+		Entry("a path with no slash", withFields(`routes: [{name: r, match: {path: a}}]`), `match.path`),
+		Entry("a query in a path", withFields(`routes: [{name: r, match: {path: "/a?b=c"}}]`), `match.path`),
+		Entry("a header with no name", withFields(`routes: [{name: r, match: {headers: [{value: a}]}}]`), `headers\[0\].name: Required`),
+		Entry("all Services of no possible namespace", `{selector: {}, allServices: {namespaces: ["*"]}}`, `allServices.namespaces\[0\]`),
 		Entry("the reserved name", withDependencies(`{name: all, host: a, port: 80}`), `name.*reserved`),
 		Entry("a repeated name", withDependencies(`{name: a, host: a, port: 80}, {name: a, host: b, port: 80}`), `dependencies\[1\]: Duplicate`),
 		Entry("a repeated host", withDependencies(`{name: a, host: a, port: 80}, {name: b, host: a, port: 80}`), `same target`),
@@ -136,7 +151,7 @@ var _ = Describe("Admission", func() {
 		Expect(plane.Kubectl("apply", "-n", namespace, "-f", samples)).NotTo(ContainSubstring("configured"))
 		offline := &manifest.Set{Namespace: namespace}
 		Expect(offline.ReadPath(samples)).To(Succeed())
-		Expect(offline.Policies).To(HaveLen(len(must(filepath.Glob(samples + "/*.yaml")))))
+		Expect(offline.Len()).To(Equal(len(must(filepath.Glob(samples + "/*.yaml")))))
 		for _, sample := range offline.Policies {
 			Eventually(policy(sample.Name)).Should(And(HaveField("Generation", int64(1)), HaveField("Spec", sample.Spec),
 				haveCondition("Ready", "True", "Delivered")))
@@ -148,9 +163,7 @@ var _ = Describe("Admission", func() {
 	It("finds nothing to change when the install manifests are applied again", func() {
 		// Only this suite's own edit is undone, and then made again.
 		DeferCleanup(plane.RouteWebhook, primary.options.WebhookListen)
-		webhook := &admissionv1.MutatingWebhookConfiguration{}
-		webhook.Name = operator.WebhookName
-		Expect(api.Delete(ctx, webhook)).To(Succeed())
+		must(plane.Kubectl("delete", "-k", controlplane.Path("config/webhook")))
 		must(plane.Kubectl("apply", "-k", controlplane.Path("config/default")))
 		Eventually(caBundle).Should(Equal(must(plane.OperatorCA(ctx))))
 		Expect(plane.Kubectl("diff", "-k", controlplane.Path("config/default"))).To(BeEmpty())
