@@ -41,7 +41,8 @@ func dependenciesOf(policies []agentconfig.Merged) []dependency {
 		}
 		for i := range policy.Discovered {
 			spec := &policy.Discovered[i]
-			all = append(all, dependency{policy: policy.Name, name: spec.Name, target: &spec.Target, discovered: true})
+			target := spec.Target // a pointer into the list would keep all its rules in memory
+			all = append(all, dependency{policy: policy.Name, name: spec.Name, target: &target, discovered: true})
 		}
 	}
 	slices.SortStableFunc(all, func(a, b dependency) int { return cmp.Compare(a.rank(), b.rank()) })
