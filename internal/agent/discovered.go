@@ -13,6 +13,8 @@ import (
 type discovered struct {
 	outlines []outline
 	archive  agentconfig.Archive
+	// guidance holds the orders of open fleets, by dependency. The operator repeats them after a new document.
+	guidance map[string]agentconfig.Guidance
 }
 
 // outline is what it takes to capture and recognise a dependency's calls.
@@ -34,7 +36,18 @@ func (a *Agent) putAway(policy agentconfig.Merged) discovered {
 	for i := range outlines {
 		outlines[i] = outline{policy.Discovered[i].Name, policy.Discovered[i].Target}
 	}
-	return discovered{outlines, archive}
+	return discovered{outlines: outlines, archive: archive, guidance: map[string]agentconfig.Guidance{}}
+}
+
+// remember keeps an order of a fleet that is open, so that a dependency's first call obeys it.
+func (d *discovered) remember(guidance agentconfig.Guidance) {
+	switch {
+	case d.guidance == nil || guidance.Fleet == nil:
+	case guidance.Fleet.Episode == 0:
+		delete(d.guidance, guidance.Dependency)
+	default:
+		d.guidance[guidance.Dependency] = guidance
+	}
 }
 
 // wakeable returns the policy's discovered dependencies, for a routing table.
@@ -73,6 +86,9 @@ func (a *Agent) wake(policyName string, asked *outline) *dependency.Dependency {
 	}
 	d := dependency.New(a.env, policy.name, spec, policy.observe)
 	policy.dependencies = append(policy.dependencies, d)
+	if guidance := policy.discovered.guidance[spec.Name]; guidance.Subject == d.Subject() {
+		d.Guide(guidance)
+	}
 	if spec.Target.Resolve != "" {
 		a.captureTargets() // which now follows its name closely
 	}

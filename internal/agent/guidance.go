@@ -7,6 +7,9 @@ func (a *Agent) Guide(guidance agentconfig.Guidance) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	for _, policy := range a.policies {
+		if policy.name == guidance.Policy {
+			policy.discovered.remember(guidance)
+		}
 		for _, d := range policy.dependencies {
 			if d.Spec().Name == guidance.Dependency && d.Subject() == guidance.Subject {
 				d.Guide(guidance)
@@ -20,6 +23,7 @@ func (a *Agent) Unguide() {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	for _, policy := range a.policies {
+		clear(policy.discovered.guidance)
 		for _, d := range policy.dependencies {
 			d.Unguide()
 		}

@@ -294,3 +294,20 @@ func TestTheFleetOpensABreakerOnlyAsFarAsThePolicyLetsIt(t *testing.T) {
 	open(subject)
 	b.wantOnly("once the scope is Pod", "ClusterIP")
 }
+
+func TestADiscoveredDependencysFirstCallObeysItsFleet(t *testing.T) {
+	spec := pay(echoHost(t, http.StatusOK))
+	spec.Breaker.FleetQuorumPercent = 50
+	host := fmt.Sprint("pay:", spec.Target.Port)
+	for want, streamEnds := range map[string]bool{"circuit-open": false, host: true} {
+		a, _ := start(t, agent.Options{})
+		a.Apply(agentconfig.NewDocument(agentconfig.Policy{Name: "checkout", Discovered: []agentconfig.Dependency{spec}}))
+		a.Guide(agentconfig.Guidance{Subject: spec.Subject("checkout"), Fleet: &agentconfig.FleetOrder{Episode: 1}})
+		if streamEnds {
+			a.Unguide()
+		}
+		if got := get(t, a.ProxyAddr(), "http://"+host+"/", host); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}

@@ -4,6 +4,7 @@ package fields_test
 
 import (
 	"bytes"
+	"errors"
 	"go/ast"
 	"go/parser"
 	"go/token"
@@ -110,6 +111,9 @@ func deliver(policy *v1alpha1.ResiliencePolicy) ([]agentconfig.Dependency, error
 	result, err := render.Policy(policy, render.Environment{})
 	if err != nil {
 		return nil, err
+	}
+	if len(result.Policy.Dependencies) < len(policy.Spec.Dependencies) {
+		return nil, errors.New("a dependency has no port")
 	}
 	data, err := agentconfig.NewDocument(result.Policy).Encode()
 	if err != nil {
