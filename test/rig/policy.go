@@ -95,11 +95,11 @@ func (d Dependency) ports() string {
 	if len(d.MorePorts) == 0 {
 		return "port: " + d.Port.String()
 	}
-	list := d.Port.String()
+	list := []string{d.Port.String()}
 	for _, port := range d.MorePorts {
-		list += ", " + port.String()
+		list = append(list, port.String())
 	}
-	return "ports: [" + list + "]"
+	return "ports: [" + strings.Join(list, ", ") + "]"
 }
 
 // Render passes the policy through `kubectl-breakwater render`.
