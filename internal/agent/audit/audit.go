@@ -116,14 +116,14 @@ func (a *Auditor) Run(ctx context.Context) {
 		}
 		// Right after an edit, capture may not have the addresses of a new name.
 		unsettled := a.audit(ctx) || edited
-		rows := time.Duration(a.scanner.rows)
-		rest := min(rows*restPerRow, minPause)
+		rows := a.scanner.rows
+		rest := min(time.Duration(rows)*restPerRow, minPause)
 		if unsettled && shortPauses < maxShortPauses {
 			shortPauses++
 			pause = shortPause
 		} else {
 			shortPauses = 0
-			pause = min(minPause+rows*pausePerRow, maxPause) - rest
+			pause = min(minPause+time.Duration(rows)*pausePerRow, maxPause) - rest
 		}
 		select {
 		case <-ctx.Done():

@@ -51,20 +51,19 @@ func inPod(t *testing.T, capture agentconfig.CaptureStatus, test func(*pod)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
 		p := &pod{t: t, own: map[uint32]bool{}}
-		lookup := func(context.Context, string) (addrs []netip.Addr, _ error) {
+		answer := func() (addrs []netip.Addr) {
 			p.change(func() { addrs = p.dns })
-			return addrs, nil
+			return addrs
 		}
 		options := Options{
 			Capture: func() agentconfig.CaptureState { return agentconfig.CaptureState{Status: capture} },
-			Lookup:  lookup,
+			Lookup:  func(context.Context, string) ([]netip.Addr, error) { return answer(), nil },
 			Changed: func() { p.change(func() { p.changes++ }) },
 			Log:     slog.New(slog.DiscardHandler),
 		}
 		if capture != "" {
 			options.Resolved = func(to netip.AddrPort) []*agentconfig.Target {
-				addrs, _ := lookup(t.Context(), "")
-				if slices.Contains(addrs, to.Addr()) {
+				if slices.Contains(answer(), to.Addr()) {
 					return []*agentconfig.Target{&payName}
 				}
 				return nil

@@ -12,7 +12,7 @@ func message(kind uint16, body []byte) []byte {
 	header := make([]byte, headerLength)
 	binary.NativeEndian.PutUint32(header, uint32(headerLength+len(body)))
 	binary.NativeEndian.PutUint16(header[4:], kind)
-	return append(header, body...)
+	return slices.Concat(header, body)
 }
 
 func outcome(kind uint16, code int32) []byte {
