@@ -102,7 +102,7 @@ func TestTheAgentsUIDIsInTheRangeThatOpenShiftAdmits(t *testing.T) {
 	} {
 		in := inNamespace(restrictedLevel, "")
 		in.Namespace.Annotations = map[string]string{UIDRangeAnnotation: uids}
-		first := injected("spec: {securityContext: {runAsUser: 1000}, containers: [{name: app}]}", in)
+		first := injected("{metadata: {name: a}, spec: {securityContext: {runAsUser: 1000}, containers: [{name: app}]}}", in)
 		for _, pod := range []*corev1.Pod{first, injected(string(must(json.Marshal(first))), in)} {
 			if got, _ := ForNodeInstaller(pod); got.Agent != want {
 				t.Errorf("%q: got %d, want %d", uids, got.Agent, want)

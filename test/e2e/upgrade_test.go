@@ -49,13 +49,16 @@ var _ = It("upgrades an install of the released version with no failed call, and
 	}).WithTimeout(3 * time.Minute).WithPolling(time.Second).ShouldNot(ContainSubstring(":released"))
 	awaitOperator(operatorNamespace)
 
+	// The released agent has no Adaptive breaker, which is now the default.
+	for _, namespace := range []sandbox{s, strict} {
+		namespace.awaitCondition("shop", v1alpha1.ConditionEnforced, v1alpha1.ReasonAgentOutdated)
+	}
+
 	By("editing the policy, which reaches the old agent")
-	s.apply(policyFor("shop", `defaults: {retry: {maxAttempts: 4, initialDelay: 1ms}}, `+payments))
+	s.apply(policyFor("shop", `defaults: {retry: {maxAttempts: 4, initialDelay: 1ms}, circuitBreaker: {strategy: Classic}}, `+payments))
 	s.awaitStatus("shop", HaveField("Pods.Current", BeEquivalentTo(1)))
 	Eventually(func() string { return shop.get("http://pay/?fail=3&id=" + rand.Text()).Attempts }).WithPolling(time.Second).Should(Equal("4"))
-	for _, namespace := range []sandbox{s, strict} {
-		namespace.awaitEnforced()
-	}
+	s.awaitEnforced()
 
 	By("starting a pod, which gets the new agent")
 	fresh := s.start("shop")
