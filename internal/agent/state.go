@@ -35,6 +35,7 @@ func (a *Agent) State() agentconfig.State {
 			Name: policy.name, Revision: policy.revision, Dependencies: dependencies, Conflicts: policy.conflicts,
 		})
 	}
+	a.addAudit(&state)
 	return state
 }
 

@@ -12,6 +12,8 @@ type State struct {
 	Error    string        `json:"error,omitempty"`
 	Capture  CaptureState  `json:"capture,omitzero"`
 	Policies []PolicyState `json:"policies"`
+	// Audit is nil if the agent runs outside a pod, or is too old to audit.
+	Audit *Audit `json:"audit,omitempty"`
 }
 
 // CaptureState says whether transparent capture works. It is zero where the
@@ -116,6 +118,7 @@ const (
 	EnforcementConnections Enforcement = "Connections"
 	// EnforcementNoTraffic means that no call has come yet.
 	EnforcementNoTraffic Enforcement = "NoTraffic"
-	// EnforcementNone means that the rules are bypassed or no call can come.
+	// EnforcementNone means that the rules are bypassed, that calls go around the agent,
+	// or that no call can come.
 	EnforcementNone Enforcement = "None"
 )

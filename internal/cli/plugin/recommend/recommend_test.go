@@ -4,10 +4,12 @@ import (
 	"math"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/breakwater-dev/breakwater/api/v1alpha1"
 	"github.com/breakwater-dev/breakwater/internal/cli/plugin/plugintest"
 	"github.com/breakwater-dev/breakwater/internal/cli/plugin/traffic"
+	"github.com/breakwater-dev/breakwater/internal/render"
 )
 
 func TestLimitsSpareWhatWasSeen(t *testing.T) {
@@ -44,7 +46,7 @@ func TestLimitsSpareWhatWasSeen(t *testing.T) {
 				{Policy: "checkout", Dependency: "pay"}: test.seen,
 				{Policy: "another", Dependency: "pay"}:  seen(500, 0, traffic.Histogram{30: 5000}),
 			}}
-			recommendation, err := For(policy, []traffic.Sample{sample, sample}, DefaultMinCalls)
+			recommendation, err := For(policy, render.Environment{}, []traffic.Sample{sample, sample}, DefaultMinCalls)
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -64,10 +66,28 @@ func TestLimitsSpareWhatWasSeen(t *testing.T) {
 func TestTLSThatPassesThroughGetsNoResponseTimeout(t *testing.T) {
 	policy := plugintest.Policy(t, "checkout", "dependencies: [{name: pay, host: pay.test, port: 443}]")
 	policy.Status.Dependencies = []v1alpha1.DependencyStatus{{Name: "pay", Enforcement: v1alpha1.EnforcementConnections}}
-	recommendation, err := For(policy, []traffic.Sample{{Series: map[traffic.Key]*traffic.Series{
+	recommendation, err := For(policy, render.Environment{}, []traffic.Sample{{Series: map[traffic.Key]*traffic.Series{
 		{Policy: "checkout", Dependency: "pay"}: {Counts: traffic.Counts{Calls: 1, Latency: traffic.Histogram{0.1: 1}}, Gauges: traffic.Gauges{Peak: 1}},
 	}}}, 1)
 	if changes := recommendation.Changes; err != nil || len(changes) != 1 || !strings.Contains(changes[0].Why, "bulkhead") {
 		t.Errorf("got %+v, %v", changes, err)
+	}
+}
+
+func TestAnOwnersRoutesAreNotPatchedAndNotCutShort(t *testing.T) {
+	policy, objects := plugintest.Objects(t, plugintest.Manifest("checkout", "dependencies: [{name: gone, service: {name: pay}, ports: [absent]}, {name: pay, service: {name: pay}, port: 80}]"),
+		plugintest.Service("pay", "{port: 80}"), plugintest.Owner("pay", "routes: [{name: export, match: {path: /export}}, {name: own, timeouts: {response: 1m}}]"))
+	for calls, want := range map[float64]string{
+		10: `- {op: add, path: /spec/dependencies/1/timeouts, value: {"response":"5s"}}`,
+		1:  "No advice on pay timeouts.response: on route export of ServicePolicy shop/pay, which inherits it, 1 call seen",
+	} {
+		recommendation, err := For(policy, objects.Environment("shop", time.Now()), []traffic.Sample{{Series: map[traffic.Key]*traffic.Series{
+			{Policy: "checkout", Dependency: "pay"}:                  {Counts: traffic.Counts{Calls: 10, Latency: traffic.Histogram{0.1: 10}}},
+			{Policy: "checkout", Dependency: "pay", Route: "export"}: {Counts: traffic.Counts{Calls: calls, Latency: traffic.Histogram{2.5: calls}}},
+		}}}, 10)
+		patch, _ := recommendation.YAML()
+		if err != nil || !strings.Contains(patch, want) || strings.Contains(patch, "/routes/") {
+			t.Errorf("got %v and\n%swant %s", err, patch, want)
+		}
 	}
 }
