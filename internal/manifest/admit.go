@@ -68,8 +68,9 @@ func newValidator(text []byte) (*validator, error) {
 // projects have a kind named ServicePolicy too.
 func isOurs(object *unstructured.Unstructured) bool {
 	kind, version := object.GetKind(), object.GetAPIVersion()
-	return strings.EqualFold(kind, v1alpha1.Kind) || strings.EqualFold(kind, v1alpha1.DefaultsKind) ||
-		strings.EqualFold(kind, v1alpha1.ServicePolicyKind) && !strings.Contains(version, ".") || strings.HasPrefix(version, v1alpha1.GroupVersion.Group)
+	otherProjects := strings.Contains(version, ".") && !strings.Contains(strings.ToLower(version), "breakwater")
+	return strings.HasPrefix(version, v1alpha1.GroupVersion.Group) || strings.EqualFold(kind, v1alpha1.Kind) ||
+		strings.EqualFold(kind, v1alpha1.DefaultsKind) || strings.EqualFold(kind, v1alpha1.ServicePolicyKind) && !otherProjects
 }
 
 // admit decodes an object if `kubectl apply` would be allowed to create it. It returns

@@ -2550,6 +2550,10 @@ spec:
                     message: 'Endpoints balances one port: write port, not ports'
                     rule: '!has(self.ports) || !has(self.loadBalancing) || self.loadBalancing
                       != ''Endpoints'''
+                  - fieldPath: .host
+                    message: 'takes a name and not a URL: for https://api.example.com
+                      write host: api.example.com and port: 443'
+                    rule: '!has(self.host) || !self.host.contains(''://'')'
                   - message: needs exactly one of service and host
                     rule: has(self.service) != has(self.host)
                 maxItems: 100

@@ -48,7 +48,7 @@ func TestOfflineCommandsApplyEveryLayer(t *testing.T) {
 		{"matrix", everything + production + services, ExitOK, []string{`web.80 web.default:80 Standard 2s 10s`, `warning: Namespace default was not read`}},
 		{"matrix -o markdown", organisation, ExitOK, []string{`\| Fallback \| Inherits \|`}},
 		{"matrix -o mermaid", organisation, ExitOK, []string{`"ledger.billing.81 \(Standard\)"`}},
-		{"matrix -o json", organisation, ExitOK, []string{`"discovered": true`, `"value": "3s",\n "from": "ResilienceDefaults org",\n "inherited": true`}},
+		{"matrix -o json", organisation, ExitOK, []string{`"discovered": true`, `"value": "3s",\n "from": "ResilienceDefaults org"`, `"inherits": \[\n "ServicePolicy billing/ledger"`}},
 		{"matrix", named(book+"ports: [http, admin, 90]") + services, ExitOK, []string{`a ledger.billing:80,81,90 `}},
 		{"matrix", named(book + "ports: [http]"), ExitOK, []string{`warning: Service billing/ledger was not read`}},
 		{"matrix", ledger, ExitError, []string{`no object of kind ResiliencePolicy`}},

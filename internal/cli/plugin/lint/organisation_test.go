@@ -34,6 +34,7 @@ func TestTheNewKindsAreChecked(t *testing.T) {
 		`advice ServicePolicy "pay" spec.retry.methods: any POST`, `advice ServicePolicy "pay" spec.routes[0].idempotent: writes to any path`,
 		`advice ServicePolicy "pay" spec.routes[1].match: route "a" comes first`)
 	wantFindings(t, plugintest.Owner("pay", `routes: [{name: a, match: {pathPrefix: "/a/*"}}]`), `advice ServicePolicy "pay" : spec.routes[0].match.pathPrefix: "/a/*" is taken literally`)
+	wantFindings(t, "{apiVersion: breakwater.io/v1alpha1, kind: ServicePolicy, metadata: {name: a}}", `error ServicePolicy "a" : apiVersion and kind must be`)
 	wantFindings(t, "{apiVersion: networking.example.com/v1, kind: ServicePolicy, spec: {anything: 1}}")
 }
 
