@@ -97,7 +97,7 @@ var _ = Describe("In an organisation", Ordered, func() {
 		must(cluster.Kubectl("-n", namespace, "create", "role", "caller", "--verb", "get,list,watch,patch", "--resource", "pods,configmaps,resiliencepolicies"))
 		must(cluster.Kubectl("-n", namespace, "create", "rolebinding", "caller", "--role", "caller", "--user", "caller"))
 		Eventually(run).WithArguments("matrix --as caller").Should(And(show(),
-			HaveField("Err", MatchRegexp(`(?s)may not list Services.*may not list ServicePolicies.*may not list ResilienceDefaults`))))
+			HaveField("Err", MatchRegexp(`(?s)may not list Services.*may not list ServicePolicies.*Namespace \S+ was not read`))))
 		Expect(run("explain checkout-0 --as caller " + ledger)).To(show(`Warning: you may not list Services`))
 		Expect(run("status --as caller")).To(And(show(regexp.QuoteMeta(dependency)), HaveField("Err", ContainSubstring("may not list Services"))))
 

@@ -156,6 +156,7 @@ func (r *relatedReader) readDefaults(ctx context.Context) error {
 	return r.record(v1alpha1.DefaultsKind, "", err, func() { r.objects.Defaults = list.Items })
 }
 
+// reportUnread leaves a Namespace to Objects.Gaps, which knows whether it matters.
 func (r *relatedReader) reportUnread() {
 	say := func(format string, args ...any) {
 		r.objects.Unread = append(r.objects.Unread, fmt.Sprintf(format, args...))
@@ -172,9 +173,6 @@ func (r *relatedReader) reportUnread() {
 	}
 	if r.hidden[v1alpha1.DefaultsKind] != nil {
 		say("you may not list ResilienceDefaults, so the cluster's defaults are left out")
-	}
-	if r.hidden[namespaceKind] != nil {
-		say("you may not get Namespace %s", where(namespaceKind))
 	}
 }
 
