@@ -116,7 +116,6 @@ func (in *input) callerInFiles(cmd *cobra.Command, name string) (*explain.Caller
 
 func newCaller(policies []*v1alpha1.ResiliencePolicy, objects *related.Objects, namespace string) *explain.Caller {
 	env := objects.Environment(namespace, time.Now())
-	settings := injector.Combine(policies)
-	settings.Capture = render.AgentSettings(settings.Policies, render.DefaultsFor(env.Defaults, env.NamespaceLabels)).Capture
+	settings := injector.Combine(policies).WithDefaults(render.DefaultsFor(env.Defaults, env.NamespaceLabels))
 	return &explain.Caller{Settings: settings, Environment: env}
 }
