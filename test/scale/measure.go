@@ -12,16 +12,13 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
-	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 	admissionv1 "k8s.io/api/admission/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/breakwater-dev/breakwater/internal/agentconfig"
 	"github.com/breakwater-dev/breakwater/internal/injector"
@@ -43,7 +40,7 @@ type bench struct {
 	operator process
 }
 
-func measure(ctx context.Context, binary string, policies int) (figures []figure, err error) {
+func measure(ctx context.Context, binary string, policies, services int) (figures []figure, err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	b := &bench{operator: process{binary: binary}}
@@ -61,10 +58,12 @@ func measure(ctx context.Context, binary string, policies int) (figures []figure
 		err = errors.Join(err, b.plane.Stop())
 	}()
 	log.Printf("%d policies: creating them and their pods", policies)
-	if err := b.prepare(ctx, policies); err != nil {
+	if err := b.prepare(ctx, policies, services); err != nil {
 		return nil, err
 	}
-	for _, step := range []func(context.Context) ([]figure, error){b.connect, b.idle, b.edits, b.trips, b.webhook, b.restart} {
+	for _, step := range []func(context.Context) ([]figure, error){
+		b.connect, b.idle, b.editPolicies, b.editOwners, b.editDefaults, b.trips, b.webhook, b.editWide, b.flapWide, b.restart,
+	} {
 		measured, err := step(ctx)
 		if err == nil {
 			err = b.settle(ctx)
@@ -73,14 +72,14 @@ func measure(ctx context.Context, binary string, policies int) (figures []figure
 			return nil, fmt.Errorf("%w\n%s", err, b.operator.Output())
 		}
 		for _, f := range measured {
-			log.Printf("%d policies: %s: %.4g", policies, f.name, f.value)
+			log.Printf("%d policies: %s: %s", policies, f.name, f.value)
 		}
 		figures = append(figures, measured...)
 	}
 	return figures, nil
 }
 
-func (b *bench) prepare(ctx context.Context, policies int) (err error) {
+func (b *bench) prepare(ctx context.Context, policies, services int) (err error) {
 	if b.operator.options, err = controlplane.LoopbackOptions(); err != nil {
 		return err
 	}
@@ -95,7 +94,7 @@ func (b *bench) prepare(ctx context.Context, policies int) (err error) {
 	if err := b.operator.start(ctx); err != nil {
 		return err
 	}
-	if err := b.populate(ctx, policies); err != nil {
+	if err := b.populate(ctx, policies, services); err != nil {
 		return err
 	}
 	if b.watched, err = cache.New(b.plane.Config, cache.Options{Scheme: b.plane.Client.Scheme()}); err != nil {
@@ -113,8 +112,11 @@ func (b *bench) connect(ctx context.Context) ([]figure, error) {
 	if err := b.startAgents(ctx, b.operator.options.StreamListen); err != nil {
 		return nil, err
 	}
-	err := b.settle(ctx)
-	return []figure{{"all agents started to every status Enforced, s", time.Since(began).Seconds(), 0}}, err
+	for agent := range agentsPerPolicy {
+		b.reportCalls(agent, agentconfig.BreakerClosed)
+	}
+	err := b.settlePolicies(ctx)
+	return []figure{amount("From starting all agents until every status is `Enforced`", time.Since(began).Seconds(), "s", 0)}, err
 }
 
 func (b *bench) idle(ctx context.Context) ([]figure, error) {
@@ -125,9 +127,10 @@ func (b *bench) idle(ctx context.Context) ([]figure, error) {
 	}
 	rig.Sleep(ctx, idleTime)
 	after, err := b.operator.usage()
+	writes := after.updates + after.creates - before.updates - before.creates
 	return []figure{
-		{"API writes in 30 idle seconds", after.updates + after.creates - before.updates - before.creates, 1},
-		{"idle CPU, millicores", (after.cpuSeconds - before.cpuSeconds) / idleTime.Seconds() * 1000, 0},
+		{name: "API writes in 30 idle seconds", value: number(writes), target: "none", missed: writes > 0},
+		amount("Idle CPU", (after.cpuSeconds-before.cpuSeconds)/idleTime.Seconds()*1000, "millicores", 0),
 	}, err
 }
 
@@ -147,18 +150,6 @@ func (b *bench) timeEach(event func(*workload) error) ([]time.Duration, error) {
 	return samples, group.Wait()
 }
 
-// edits times a patch from before it is sent until all its agents run it.
-func (b *bench) edits(ctx context.Context) ([]figure, error) {
-	samples, err := b.timeEach(func(w *workload) error {
-		if err := b.plane.Client.Patch(ctx, w.policy, client.RawPatch(types.MergePatchType, []byte(`{"spec":{"defaults":{"retry":{"maxAttempts":2}}}}`))); err != nil {
-			return err
-		}
-		behind := func(a *controlplane.Agent) bool { return a.Policies()[0].Generation < w.policy.Generation }
-		return await(ctx, 2*time.Millisecond, func(context.Context) (bool, error) { return !slices.ContainsFunc(w.agents, behind), nil })
-	})
-	return latencies("edit to enforced", samples, time.Second), err
-}
-
 // trips times one agent's open breakers until a watcher sees them in status.
 func (b *bench) trips(ctx context.Context) ([]figure, error) {
 	samples, err := b.timeEach(func(w *workload) error {
@@ -171,7 +162,7 @@ func (b *bench) trips(ctx context.Context) ([]figure, error) {
 	for _, w := range b.workloads {
 		w.agents[0].Report(nil)
 	}
-	return latencies("trip to status", samples, 2*time.Second), err
+	return []figure{latency("Breaker trip to status", samples, 2*time.Second)}, err
 }
 
 // webhook calls it as the API server does, one pod after another.
@@ -186,7 +177,7 @@ func (b *bench) webhook(ctx context.Context) ([]figure, error) {
 	defer caller.CloseIdleConnections()
 	samples := make([]time.Duration, webhookCalls)
 	for i := range samples {
-		pod := b.workloads[i%len(b.workloads)].pod("new")
+		pod := b.pod(b.workloads[i%len(b.workloads)], "new")
 		review := admissionv1.AdmissionReview{Request: &admissionv1.AdmissionRequest{
 			Operation: admissionv1.Create, Kind: metav1.GroupVersionKind{Kind: "Pod"}, Namespace: pod.Namespace, Object: runtime.RawExtension{Object: pod},
 		}}
@@ -204,7 +195,7 @@ func (b *bench) webhook(ctx context.Context) ([]figure, error) {
 			return nil, errors.Join(errors.New("the webhook added no agent"), err)
 		}
 	}
-	return latencies("webhook", samples, 20*time.Millisecond), nil
+	return []figure{latency("Webhook", samples, 20*time.Millisecond)}, nil
 }
 
 // restart kills the operator, and times the return of every stream.
@@ -220,7 +211,7 @@ func (b *bench) restart(ctx context.Context) ([]figure, error) {
 	}
 	if err := await(ctx, 200*time.Millisecond, func(context.Context) (bool, error) {
 		now, err := b.operator.usage()
-		return int(now.streams) == len(b.workloads)*agentsPerPolicy, err
+		return int(now.streams) == len(b.everyWorkload())*agentsPerPolicy, err
 	}); err != nil {
 		return nil, err
 	}
@@ -228,8 +219,8 @@ func (b *bench) restart(ctx context.Context) ([]figure, error) {
 	time.Sleep(3 * time.Second) // for any status that the restart disturbed
 	second, err := b.operator.usage()
 	return []figure{
-		{"kill to all agents back, s", took.Seconds(), 60},
-		{"API updates caused by the restart", second.updates, 0},
-		{"operator's peak RSS, MiB", max(first.peakMiB, second.peakMiB), 400},
+		amount("From SIGKILL until all agents are back", took.Seconds(), "s", 60),
+		amount("API updates caused by that restart", second.updates, "", 0),
+		amount("Peak RSS", max(first.peakMiB, second.peakMiB), "MiB", 400),
 	}, err
 }

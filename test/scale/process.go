@@ -43,6 +43,8 @@ type usage struct {
 	streams, cpuSeconds, peakMiB float64
 	// Requests to the API server. Each agent that connects costs one create, a TokenReview.
 	updates, creates float64
+	// Reconciles of policies, and the time that they took.
+	reconciles, reconcileSeconds float64
 }
 
 func (p *process) usage() (usage, error) {
@@ -53,12 +55,16 @@ func (p *process) usage() (usage, error) {
 	metrics := string(page)
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.PID()))
 	const requests = "rest_client_requests_total"
+	const reconcileTime, ofPolicies = "controller_runtime_reconcile_time_seconds", `controller="resiliencepolicy"`
 	return usage{
 		streams:    sum(metrics, "breakwater_operator_streams", ""),
 		cpuSeconds: sum(metrics, "process_cpu_seconds_total", ""),
 		peakMiB:    sum(string(status), "VmHWM:", "") / 1024,
 		updates:    sum(metrics, requests, `method="PUT"`) + sum(metrics, requests, `method="PATCH"`),
 		creates:    sum(metrics, requests, `method="POST"`),
+
+		reconciles:       sum(metrics, reconcileTime+"_count", ofPolicies),
+		reconcileSeconds: sum(metrics, reconcileTime+"_sum", ofPolicies),
 	}, err
 }
 
