@@ -660,7 +660,7 @@ spec:
             description: What the operator observes.
             properties:
               conditions:
-                description: Ready, and while they are true, Reconciling and Stalled.
+                description: Ready, and while it is true, Stalled.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -2052,6 +2052,10 @@ spec:
                         - type: integer
                         - type: string
                         x-kubernetes-int-or-string: true
+                        x-kubernetes-validations:
+                        - message: must be from 1 to 65535, or the name of a Service's
+                            port
+                          rule: type(self) in [string] || self >= 1 && self <= 65535
                       maxItems: 64
                       minItems: 1
                       type: array
@@ -3663,6 +3667,9 @@ spec:
     - jsonPath: .status.conditions[?(@.type=="Ready")].status
       name: Ready
       type: string
+    - jsonPath: .status.conditions[?(@.type=="Applied")].reason
+      name: Applied
+      type: string
     - jsonPath: .status.callers
       name: Callers
       type: integer
@@ -4705,8 +4712,7 @@ spec:
                 format: int32
                 type: integer
               conditions:
-                description: Ready and Degraded, and while they are true, Reconciling
-                  and Stalled.
+                description: Ready, Applied and Degraded, and while it is true, Stalled.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
