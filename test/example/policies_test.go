@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+	"time"
 
 	. "github.com/onsi/gomega"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -23,7 +24,7 @@ const (
 
 func TestPoliciesAreAdmittedAndRetryNoWriteWholesale(t *testing.T) {
 	g := NewWithT(t)
-	env := &envtest.Environment{CRDDirectoryPaths: []string{crds}, ErrorIfCRDPathMissing: true}
+	env := &envtest.Environment{CRDDirectoryPaths: []string{crds}, ErrorIfCRDPathMissing: true, ControlPlaneStartTimeout: 2 * time.Minute}
 	env.ControlPlane.GetAPIServer().Configure().Set("advertise-address", "127.0.0.1") // for hosts with no default route
 	config, err := env.Start()
 	g.Expect(err).NotTo(HaveOccurred())

@@ -77,9 +77,11 @@ var _ = Describe("With a dependency that fails in part", Ordered, ContinueOnFail
 	})
 
 	It("completion offers routes to the overrides alone", func() {
-		for words, want := range map[string]string{"open": "pay\npay/quote\npay/rare\nall\n", "queue list": "pay\n"} {
+		apply(policy("writer", `dependencies: [{name: plain, host: a.test, port: 80}, {name: queued, host: b.test, port: 80,
+  routes: [{name: r, fallback: {queue: {url: "nats://nats.test:4222"}}}]}]`))
+		for words, want := range map[string]string{"open checkout": "pay\npay/quote\npay/rare\nall\n", "queue list writer": "queued\n"} {
 			var out strings.Builder
-			line := strings.Fields("kubectl_complete-breakwater " + words + " --kubeconfig " + cluster.Kubeconfig + " -n " + namespace + " checkout")
+			line := strings.Fields("kubectl_complete-breakwater " + words + " --kubeconfig " + cluster.Kubeconfig + " -n " + namespace)
 			Expect(plugin.Run(ctx, append(line, ""), nil, &out, GinkgoWriter)).To(BeZero())
 			Expect(out.String()).To(Equal(want + ":4\n"))
 		}

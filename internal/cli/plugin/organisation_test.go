@@ -77,6 +77,8 @@ func TestOfflineCommandsApplyEveryLayer(t *testing.T) {
 		{"explain p tcp://10.4.0.9:1", named("host: 10.4.0.0/24, ports: [7000, 7001]"), ExitOK, []string{`port 7000 or 7001, and the call goes to port 1`}},
 		{"explain p a.test", named("host: a.test, port: 80, routes: [{name: r, match: {headers: [{name: Host, value: a.test}]}}]"), ExitOK, []string{`Route r`}},
 		{"explain p web", named("host: 1.2.3, port: 80"), ExitError, []string{`standard input: ResiliencePolicy "p": spec.dependencies\[0\].host`}},
+		// The login fails before any dial, so the dependency was found though its Service is not known.
+		{"queue list p --secrets-dir absent", named(book + `ports: [http], routes: [{name: r, fallback: {queue: {url: "nats://127.0.0.1:4222", credentialsSecret: login}}}]`), ExitError, []string{`^error: a: .*login`}},
 		{"explain q web", organisation, ExitError, []string{`0 policies named "q"`}},
 	} {
 		var out strings.Builder
