@@ -42,6 +42,8 @@ type Options struct {
 	Capture bool
 	// Audit reads the socket table, which means something only in a pod's own network.
 	Audit bool
+	// Installer loads the rules that Capture needs.
+	Installer capture.Installer
 	// ReservedPorts belong to the app, and are not taken as localPorts.
 	ReservedPorts []uint16
 	// StateDir, unless empty, keeps localPorts forwarding across restarts.
@@ -109,7 +111,7 @@ func New(options Options, log *slog.Logger) (*Agent, error) {
 	}
 	if options.Capture {
 		// Without capture the app's calls go direct, and the rest still works.
-		capturer, err := capture.Listen(log, a.notify)
+		capturer, err := capture.Listen(options.Installer, log, a.notify)
 		if err != nil {
 			a.captureErr = err
 			log.Error("cannot capture", "error", err)
@@ -146,7 +148,7 @@ func (a *Agent) Run(ctx context.Context) {
 
 	if a.capturer != nil {
 		a.capturer.Serve(ctx, func(conn *net.TCPConn, to netip.AddrPort) {
-			defer a.auditDiverted(to)()
+			defer a.auditDiverted(conn, to)()
 			a.serve(conn, a.router.Captured(to, a.capturer.Resolved(to)))
 		})
 	}

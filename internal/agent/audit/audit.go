@@ -38,7 +38,7 @@ type Options struct {
 	// Capture returns the state of transparent capture, which is zero in Proxy mode.
 	Capture func() agentconfig.CaptureState
 	// Resolved returns the targets whose names gave capture an address. It is nil without capture.
-	Resolved func(netip.AddrPort) []agentconfig.Target
+	Resolved func(netip.AddrPort) []*agentconfig.Target
 	// Lookup resolves the names that capture does not follow.
 	Lookup func(ctx context.Context, host string) ([]netip.Addr, error)
 	// Changed is called when Report does.
@@ -93,7 +93,9 @@ func (a *Auditor) Dialled(local, remote netip.AddrPort, relayed bool) {
 }
 
 // Diverted records a connection that capture has brought to the agent, until closed is called.
-func (a *Auditor) Diverted(to netip.AddrPort) (closed func()) { return a.carried.addDiversion(to) }
+func (a *Auditor) Diverted(from, to netip.AddrPort) (closed func()) {
+	return a.carried.addDiversion(flowOf(from, to))
+}
 
 // Report returns the findings, which the caller must not change.
 func (a *Auditor) Report() *agentconfig.Audit { return a.report.Load() }

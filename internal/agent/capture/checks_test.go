@@ -39,7 +39,7 @@ type simulation struct {
 func simulate(t *testing.T, initial faults, test func(*simulation)) {
 	synctest.Test(t, func(t *testing.T) {
 		s := &simulation{t: t, faults: initial, expiry: map[lease]time.Time{}}
-		s.checks = newChecks(newLedger(s.send), s.answer, slog.New(slog.DiscardHandler), func() { s.locked(func() { s.changes++ }) })
+		s.checks = newChecks(InitContainer, newLedger(s.send), s.answer, slog.New(slog.DiscardHandler), func() { s.locked(func() { s.changes++ }) })
 		s.ledger.exchange(nil, service)
 		s.setCanaries([]netip.AddrPort{service[0].dst})
 		if got := s.state().Status; got != agentconfig.CaptureStarting {
@@ -61,12 +61,14 @@ func (s *simulation) locked(f func()) {
 	f()
 }
 
-func (s *simulation) send(v verb, l lease) (err error) {
+func (s *simulation) send(v verb, leases ...lease) (err error) {
 	s.locked(func() {
-		if err = s.faults.send; err == nil && v == hold {
-			s.expiry[l] = time.Now().Add(leaseTime)
-		} else if err == nil {
-			delete(s.expiry, l)
+		for _, l := range leases {
+			if err = s.faults.send; err == nil && v != release {
+				s.expiry[l] = time.Now().Add(leaseTime)
+			} else if err == nil {
+				delete(s.expiry, l)
+			}
 		}
 	})
 	return err

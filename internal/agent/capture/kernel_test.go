@@ -14,6 +14,7 @@ import (
 	"runtime"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -48,7 +49,7 @@ func install(t testing.TB, rules Rules) {
 // startAgent serves until stop or the end of the test, and waits for a verdict.
 func startAgent(t testing.TB, destinations Destinations) (c *NFTables, stop func()) {
 	t.Helper()
-	c, err := Listen(quiet, func() {})
+	c, err := Listen(InitContainer, quiet, func() {})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -64,7 +65,7 @@ func startAgent(t testing.TB, destinations Destinations) (c *NFTables, stop func
 
 // runAgentProcess is an agent for tests to kill. It greets with its count of lapses.
 func runAgentProcess() error {
-	c, err := Listen(quiet, func() {})
+	c, err := Listen(InitContainer, quiet, func() {})
 	if err != nil {
 		return err
 	}
@@ -128,6 +129,25 @@ func TestOnlyLeasedDestinationsAreDiverted(t *testing.T) {
 	expect(t, appUID, pay6, direct)
 	c.Divert(payments)
 	expect(t, appUID, pay6, captured(pay6))
+}
+
+func TestLeasesThatAreRenewedInBatchesAllLast(t *testing.T) {
+	install(t, podRules)
+	var many Destinations
+	for _, dst := range []string{pay4, pay6} {
+		addr := netip.MustParseAddrPort(dst).Addr()
+		for port := range uint16(2*batchSize + 3) {
+			many.Addresses = append(many.Addresses, netip.AddrPortFrom(addr, 1000+port))
+		}
+	}
+	c, _ := startAgent(t, many)
+	time.Sleep(leaseTime + renewEvery)
+	for _, dst := range many.Addresses {
+		expect(t, appUID, dst.String(), captured(dst.String()))
+	}
+	if got := c.State(); got.Status != agentconfig.CaptureActive {
+		t.Errorf("state is %+v", got)
+	}
 }
 
 func TestWildcardTakesAWholePortButForTheExemptions(t *testing.T) {
@@ -330,6 +350,99 @@ func TestInstallReplacesItsOwnTableAndNoOther(t *testing.T) {
 	if again := nft(t, "list ruleset"); again != once || !strings.Contains(again, "table inet mesh") {
 		t.Errorf("first:\n%s\nthen:\n%s", once, again)
 	}
+}
+
+func TestInstallInLoadsOneTableAndThenKeepsItsLeases(t *testing.T) {
+	t.Cleanup(func() { nft(t, "flush ruleset") })
+	pod := openNamespace(t, 0)
+	var installers sync.WaitGroup
+	var loads atomic.Int32
+	for range 8 {
+		installers.Go(func() {
+			loaded, err := InstallIn(pod, podRules)
+			if err != nil {
+				t.Error(err)
+			}
+			if loaded {
+				loads.Add(1)
+			}
+		})
+	}
+	installers.Wait()
+	if loads.Load() != 1 {
+		t.Errorf("%d installers loaded a table", loads.Load())
+	}
+
+	startAgent(t, payments)
+	if loaded, err := InstallIn(pod, podRules); loaded || err != nil {
+		t.Errorf("again: loaded %t, %v", loaded, err)
+	}
+	expect(t, appUID, pay4, captured(pay4))
+}
+
+func TestInstallInLeavesTheCallersNamespaceAlone(t *testing.T) {
+	other := openNamespace(t, unix.CLONE_NEWNET)
+	if _, err := InstallIn(other, podRules); err != nil {
+		t.Fatal(err)
+	}
+	if installed, err := InstalledIn(other); !installed {
+		t.Errorf("the other namespace has no table: %v", err)
+	}
+	if rules := nft(t, "list ruleset"); rules != "" {
+		t.Errorf("this namespace has:\n%s", rules)
+	}
+}
+
+// openNamespace opens the pod's network namespace, or with CLONE_NEWNET a new one.
+func openNamespace(t *testing.T, flags int) (network *os.File) {
+	t.Helper()
+	err := onOwnThread(func() (err error) {
+		if err = unix.Unshare(flags); err == nil {
+			network, err = os.Open("/proc/thread-self/ns/net")
+		}
+		return err
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { network.Close() })
+	return network
+}
+
+func TestAgentWaitsForTheNodeInstallerButNotForever(t *testing.T) {
+	start := func(t *testing.T) *NFTables {
+		c, err := Listen(NodeInstaller, quiet, func() {})
+		if err != nil {
+			t.Fatal(err)
+		}
+		c.Divert(payments)
+		var serving sync.WaitGroup
+		serving.Go(func() { c.Serve(t.Context(), greetCaptured) })
+		t.Cleanup(serving.Wait)
+		return c
+	}
+	verdictOf := func(t *testing.T, c *NFTables) agentconfig.CaptureState {
+		eventually(t, "a verdict", func() bool { return c.State().Status != agentconfig.CaptureStarting })
+		return c.State()
+	}
+	t.Run("late", func(t *testing.T) {
+		c := start(t)
+		time.Sleep(200 * time.Millisecond)
+		install(t, podRules)
+		if got := verdictOf(t, c); got.Status != agentconfig.CaptureActive {
+			t.Errorf("state is %+v", got)
+		}
+		expect(t, appUID, pay4, captured(pay4))
+	})
+	t.Run("absent", func(t *testing.T) {
+		c := start(t)
+		if got := verdictOf(t, c); got.Status != agentconfig.CaptureFailed || !strings.Contains(got.Message, "config/node") {
+			t.Errorf("state is %+v", got)
+		}
+		expect(t, appUID, pay4, direct)
+		install(t, podRules)
+		eventually(t, "capture", func() bool { return call(appUID, pay4) == captured(pay4) })
+	})
 }
 
 func TestInstallWithoutTheCapabilitySaysSo(t *testing.T) {

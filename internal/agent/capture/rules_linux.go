@@ -26,10 +26,49 @@ const (
 // transaction, in place of any earlier one. It needs NET_ADMIN. The table
 // diverts nothing until an agent takes leases.
 func Install(rules Rules) error {
-	t := &table{Table: &nftables.Table{Family: nftables.TableFamilyINet, Name: tableName}}
+	t := newTable(&nftables.Conn{})
 	t.conn.AddTable(t.Table) // so that deleting it cannot fail
 	t.conn.DelTable(t.Table)
-	t.conn.AddTable(t.Table)
+	return t.create(rules)
+}
+
+// InstallIn is Install for another network namespace, and also needs SYS_ADMIN.
+// It keeps a table that is there already, since replacing it would drop the
+// agent's leases, and reports whether it loaded one.
+func InstallIn(network *os.File, rules Rules) (loaded bool, err error) {
+	installed, err := InstalledIn(network)
+	if err != nil || installed {
+		return false, err
+	}
+	err = newTable(&nftables.Conn{NetNS: int(network.Fd())}).create(rules)
+	if errors.Is(err, os.ErrExist) {
+		return false, nil // another installer was quicker
+	}
+	return err == nil, err
+}
+
+// InstalledIn reports whether a network namespace has the capture table.
+func InstalledIn(network *os.File) (bool, error) {
+	conn := &nftables.Conn{NetNS: int(network.Fd())}
+	_, err := conn.ListTableOfFamily(tableName, nftables.TableFamilyINet)
+	switch {
+	case err == nil:
+		return true, nil
+	case errors.Is(err, os.ErrNotExist):
+		return false, nil
+	case errors.Is(err, os.ErrPermission):
+		return false, fmt.Errorf("read a pod's nftables rules, which needs UID 0 and the SYS_ADMIN and NET_ADMIN capabilities: %w", err)
+	}
+	return false, fmt.Errorf("read a pod's nftables rules, which needs Linux 5.4 or newer with nf_tables: %w", err)
+}
+
+func newTable(conn *nftables.Conn) *table {
+	return &table{Table: &nftables.Table{Family: nftables.TableFamilyINet, Name: tableName}, conn: conn}
+}
+
+// create commits the whole table, and fails if one exists.
+func (t *table) create(rules Rules) error {
+	t.conn.CreateTable(t.Table)
 	err := t.addSets()
 	if err == nil {
 		t.addLeaseChain(rules.AgentUID)
@@ -48,7 +87,7 @@ func Install(rules Rules) error {
 // table queues the messages that make up the table.
 type table struct {
 	*nftables.Table
-	conn nftables.Conn
+	conn *nftables.Conn
 	sets []leaseSet
 }
 
@@ -102,23 +141,30 @@ func (t *table) chain(chain nftables.Chain) func(...clause) {
 func (t *table) addLeaseChain(agentUID uint32) {
 	edit := t.chain(nftables.Chain{Name: "edit"})
 	for _, set := range t.sets {
-		length := set.family.destination.length
-		key := set.key(udpPayload(addressOffset, length), udpPayload(portOffset, 2))
-		for _, dynset := range []struct {
-			verb verb
-			expr.Dynset
-		}{
-			{hold, expr.Dynset{Operation: unix.NFT_DYNSET_OP_UPDATE, Timeout: leaseTime}},
-			{release, expr.Dynset{Operation: dynsetDelete}},
-		} {
-			dynset.SrcRegKey, dynset.SetName, dynset.SetID = firstRegister, set.Name, set.ID
-			head := command(dynset.verb, set.kind, int(length))
-			edit(udpPayload(commandOffset, uint32(len(head))).is(head[:]), key, clause{&dynset.Dynset}, decide(expr.VerdictDrop))
+		update := expr.Dynset{Operation: unix.NFT_DYNSET_OP_UPDATE, Timeout: leaseTime}
+		edit(set.edit(hold, update, 1))
+		edit(set.edit(release, expr.Dynset{Operation: dynsetDelete}, 1))
+		if set.kind == divertAddress {
+			edit(set.edit(holdBatch, update, batchSize))
 		}
 	}
 
 	rule := t.chain(nftables.Chain{Name: "lease", Type: nftables.ChainTypeFilter, Hooknum: nftables.ChainHookOutput, Priority: nftables.ChainPriorityRaw})
 	rule(protocolIs(unix.IPPROTO_UDP), destinationIs(leaseAddress), uidIs(agentUID), clause{&expr.Verdict{Kind: expr.VerdictJump, Chain: "edit"}})
+}
+
+// edit is the rule for a verb, which applies change to so many of a datagram's slots. Each
+// takes about 130 of the 4,096 bytes that the kernel allows a rule.
+func (s leaseSet) edit(v verb, change expr.Dynset, slots uint32) clause {
+	length := s.family.destination.length
+	head := command(v, s.kind, int(length))
+	rule := udpPayload(commandOffset, uint32(len(head))).is(head[:])
+	change.SrcRegKey, change.SetName, change.SetID = firstRegister, s.Name, s.ID
+	for i := range slots {
+		slot := slotsOffset + i*slotLength
+		rule = slices.Concat(rule, s.key(udpPayload(slot+addressOffset, length), udpPayload(slot+portOffset, 2)), clause{&change})
+	}
+	return append(rule, decide(expr.VerdictDrop)...)
 }
 
 // addCaptureChain refuses or diverts leased destinations. As a nat chain it sees
