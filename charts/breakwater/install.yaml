@@ -660,7 +660,7 @@ spec:
             description: What the operator observes.
             properties:
               conditions:
-                description: Ready, and while they are true, Reconciling and Stalled.
+                description: Ready, and while it is true, Stalled.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -2052,6 +2052,10 @@ spec:
                         - type: integer
                         - type: string
                         x-kubernetes-int-or-string: true
+                        x-kubernetes-validations:
+                        - message: must be from 1 to 65535, or the name of a Service's
+                            port
+                          rule: type(self) in [string] || self >= 1 && self <= 65535
                       maxItems: 64
                       minItems: 1
                       type: array
@@ -3290,6 +3294,10 @@ spec:
                     message: 'Endpoints balances one port: write port, not ports'
                     rule: '!has(self.ports) || !has(self.loadBalancing) || self.loadBalancing
                       != ''Endpoints'''
+                  - fieldPath: .host
+                    message: 'takes a name and not a URL: for https://api.example.com
+                      write host: api.example.com and port: 443'
+                    rule: '!has(self.host) || !self.host.contains(''://'')'
                   - message: needs exactly one of service and host
                     rule: has(self.service) != has(self.host)
                 maxItems: 100
@@ -3662,6 +3670,9 @@ spec:
   - additionalPrinterColumns:
     - jsonPath: .status.conditions[?(@.type=="Ready")].status
       name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Applied")].reason
+      name: Applied
       type: string
     - jsonPath: .status.callers
       name: Callers
@@ -4705,8 +4716,7 @@ spec:
                 format: int32
                 type: integer
               conditions:
-                description: Ready and Degraded, and while they are true, Reconciling
-                  and Stalled.
+                description: Ready, Applied and Degraded, and while it is true, Stalled.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
