@@ -55,7 +55,7 @@ func trimNamespace(namespace *corev1.Namespace) {
 }
 
 func trimPod(pod *corev1.Pod) {
-	trimmed := corev1.Pod{ObjectMeta: identify(pod), Status: corev1.PodStatus{Phase: pod.Status.Phase}}
+	trimmed := corev1.Pod{ObjectMeta: identify(pod), Status: corev1.PodStatus{Phase: pod.Status.Phase, PodIPs: pod.Status.PodIPs}}
 	// With no conditions left, runningSince falls back on this field.
 	trimmed.CreationTimestamp, trimmed.DeletionTimestamp = runningSince(pod), pod.DeletionTimestamp
 	if owner := metav1.GetControllerOf(pod); owner != nil {
@@ -74,6 +74,9 @@ func trimService(service *corev1.Service) {
 	}
 	trimmed.CreationTimestamp = service.CreationTimestamp
 	endpoints.CopyRouting(&trimmed, service)
+	if spec.ClusterIP == corev1.ClusterIPNone {
+		trimmed.Spec.Selector = spec.Selector
+	}
 	*service = trimmed
 }
 

@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"net/netip"
 	"sync"
 	"time"
 
@@ -30,6 +31,8 @@ type memory struct {
 	settled bool
 	// caughtUp means that the agents which the last leader had have come back.
 	caughtUp bool
+	// destinations are those that its pods use with no rule.
+	destinations map[netip.AddrPort]identified
 	pace
 }
 

@@ -23,6 +23,8 @@ type observation struct {
 	// fault is nil if this generation was delivered.
 	fault *fault
 	pods  []podView
+	// unprotected is what the pods use with no rule.
+	unprotected []v1alpha1.UnprotectedTarget
 }
 
 // status is a pure function of the observation, which includes the last status.
@@ -34,6 +36,7 @@ func (o *observation) status() v1alpha1.ResiliencePolicyStatus {
 		Agents:             fmt.Sprintf("%d/%d", counts.Connected, counts.Selected),
 		Pods:               &counts,
 		Dependencies:       o.dependencies(),
+		Unprotected:        o.unprotected,
 	}
 	if o.edition != nil {
 		status.Revision = o.edition.policy.Revision

@@ -91,12 +91,14 @@ func NewCommand() *cobra.Command {
 		newOverrideCommand(s, "close", agentconfig.OverrideClosed, "Keep a dependency's breaker closed for a time"),
 		newOverrideCommand(s, "bypass", agentconfig.OverrideBypass, "Switch a dependency's rules off for a time"),
 		newResetCommand(s), newQueueCommand(s))
-	group("Write policies:", newLintCommand(s), newMatrixCommand(s), newRecommendCommand(s), newRenderCommand(s))
+	group("Write policies:", newDiscoverCommand(s), newLintCommand(s), newMatrixCommand(s), newRecommendCommand(s), newRenderCommand(s))
 	return root
 }
 
-func warn(stderr io.Writer, message string) {
-	fmt.Fprintln(stderr, "warning:", display.Printable(message))
+func warn(stderr io.Writer, messages ...string) {
+	for _, message := range messages {
+		fmt.Fprintln(stderr, "warning:", display.Printable(message))
+	}
 }
 
 // arguments checks the number of a command's arguments, and on a mistake gives its usage.
