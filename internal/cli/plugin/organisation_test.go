@@ -48,7 +48,7 @@ func TestOfflineCommandsApplyEveryLayer(t *testing.T) {
 		{"matrix", everything + production + services, ExitOK, []string{`web.80 web.default:80 Standard 2s 10s`, `warning: Namespace default was not read`}},
 		{"matrix -o markdown", organisation, ExitOK, []string{`\| Fallback \| Inherits \|`}},
 		{"matrix -o mermaid", organisation, ExitOK, []string{`"ledger.billing.81 \(Standard\)"`}},
-		{"matrix -o json", organisation, ExitOK, []string{`"discovered": true`, `"value": "3s",\n "from": "ResilienceDefaults org",\n "inherited": true`}},
+		{"matrix -o json", organisation, ExitOK, []string{`"discovered": true`, `"value": "3s",\n "from": "ResilienceDefaults org"`, `"inherits": \[\n "ServicePolicy billing/ledger"`}},
 		{"matrix", named(book+"ports: [http, admin, 90]") + services, ExitOK, []string{`a ledger.billing:80,81,90 `}},
 		{"matrix", named(book + "ports: [http]"), ExitOK, []string{`warning: Service billing/ledger was not read`}},
 		{"matrix", ledger, ExitError, []string{`no object of kind ResiliencePolicy`}},
@@ -77,6 +77,8 @@ func TestOfflineCommandsApplyEveryLayer(t *testing.T) {
 		{"explain p tcp://10.4.0.9:1", named("host: 10.4.0.0/24, ports: [7000, 7001]"), ExitOK, []string{`port 7000 or 7001, and the call goes to port 1`}},
 		{"explain p a.test", named("host: a.test, port: 80, routes: [{name: r, match: {headers: [{name: Host, value: a.test}]}}]"), ExitOK, []string{`Route r`}},
 		{"explain p web", named("host: 1.2.3, port: 80"), ExitError, []string{`standard input: ResiliencePolicy "p": spec.dependencies\[0\].host`}},
+		// The login fails before any dial, so the dependency was found though its Service is not known.
+		{"queue list p --secrets-dir absent", named(book + `ports: [http], routes: [{name: r, fallback: {queue: {url: "nats://127.0.0.1:4222", credentialsSecret: login}}}]`), ExitError, []string{`^error: a: .*login`}},
 		{"explain q web", organisation, ExitError, []string{`0 policies named "q"`}},
 	} {
 		var out strings.Builder
