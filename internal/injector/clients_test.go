@@ -81,7 +81,8 @@ func TestGRPCsCCoreGoesDirect(t *testing.T) {
 		{"env: [{name: grpc_proxy, value: '" + agent.URL + "'}]", false},
 	} {
 		// The agent and the server are both on loopback here.
-		env := append(proxied(c.fields).Env, corev1.EnvVar{Name: "http_proxy", Value: agent.URL}, corev1.EnvVar{Name: "no_proxy", Value: "localhost"})
+		env := proxied(c.fields).Env
+		env = append(env, corev1.EnvVar{Name: "http_proxy", Value: agent.URL}, corev1.EnvVar{Name: "no_proxy", Value: "localhost"})
 		tunnels.Store(0)
 		code := output(t, env, cmp.Or(os.Getenv("GRPCIO_PYTHON"), "python3"), "testdata/call.py", listener.Addr().String())
 		// Only the server says UNIMPLEMENTED.
@@ -107,7 +108,8 @@ func TestNodesFetchGoesDirectWhereASettingAllows(t *testing.T) {
 		{`env: [{name: NODE_USE_ENV_PROXY, value: "0"}]`, "other.test", true},
 		{"env: [{name: HTTPS_PROXY, value: '" + agent.URL + "'}]", "other.test", true},
 	} {
-		env := append(proxied(c.fields).Env,
+		env := proxied(c.fields).Env
+		env = append(env,
 			corev1.EnvVar{Name: "http_proxy", Value: agent.URL},
 			corev1.EnvVar{Name: "no_proxy", Value: c.noProxy},
 			corev1.EnvVar{Name: "NODE_TLS_REJECT_UNAUTHORIZED", Value: "0"})

@@ -1,6 +1,7 @@
 package injector
 
 import (
+	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -15,11 +16,8 @@ func TestAPodThatAsksForWindowsIsLeftAlone(t *testing.T) {
 		zone    = "{key: zone, operator: In, values: [windows]}"
 	)
 	required := func(terms ...string) string {
-		text := "affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: ["
-		for _, term := range terms {
-			text += "{matchExpressions: [" + term + "]}, "
-		}
-		return text + "]}}}"
+		return "affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [{matchExpressions: [" +
+			strings.Join(terms, "]}, {matchExpressions: [") + "]}]}}}"
 	}
 	const preferred = "affinity: {nodeAffinity: {preferredDuringSchedulingIgnoredDuringExecution: [{preference: {matchExpressions: [" + windows + "]}}]}}"
 	for _, c := range []struct {

@@ -17,7 +17,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	fakecache "k8s.io/client-go/tools/cache/testing"
 
 	"github.com/breakwater-dev/breakwater/internal/agent/capture"
@@ -74,9 +73,9 @@ func nameOf(network *os.File) string {
 	return string(name)
 }
 
-// networkOf is empty if the pod has none.
-func (p fakeProc) networkOf(processes *processes, pod types.UID) string {
-	network, err := processes.openNetwork(pod)
+// networkOf is empty if the shop's pod has none.
+func (p fakeProc) networkOf(processes *processes) string {
+	network, err := processes.openNetwork(shopUID)
 	if errors.Is(err, errNoProcess) {
 		return ""
 	}
@@ -98,7 +97,7 @@ func TestAProcessBelongsToThePodOfItsCgroup(t *testing.T) {
 	} {
 		proc := newFakeProc(t)
 		proc.start(7, 1, cgroup, "shop")
-		if got := proc.networkOf(proc.open(), shopUID); got != want {
+		if got := proc.networkOf(proc.open()); got != want {
 			t.Errorf("%s: got %q, want %q", cgroup, got, want)
 		}
 	}
@@ -107,12 +106,12 @@ func TestAProcessBelongsToThePodOfItsCgroup(t *testing.T) {
 func TestThePodsNetworkIsThatOfItsOldestProcessButNeverTheNodes(t *testing.T) {
 	proc := newFakeProc(t)
 	proc.start(800, 10, shopCgroup, "host")
-	if got := proc.networkOf(proc.open(), shopUID); got != "" {
+	if got := proc.networkOf(proc.open()); got != "" {
 		t.Errorf("got %q", got)
 	}
 	proc.start(900, 20, shopCgroup, "sandbox")
 	proc.start(5, 30, shopCgroup, "nested")
-	if got := proc.networkOf(proc.open(), shopUID); got != "sandbox" {
+	if got := proc.networkOf(proc.open()); got != "sandbox" {
 		t.Errorf("got %q", got)
 	}
 }
@@ -122,10 +121,10 @@ func TestAProcessIDThatHasPassedToAnotherPodIsNotFollowed(t *testing.T) {
 		proc := newFakeProc(t)
 		proc.start(7, 1, shopCgroup, "shop")
 		processes := proc.open()
-		proc.networkOf(processes, shopUID)
+		proc.networkOf(processes)
 		proc.end(7)
 		proc.start(7, 2, "0::/kubepods/pod"+otherUID+"/abc", "other")
-		if got := proc.networkOf(processes, shopUID); got != "" {
+		if got := proc.networkOf(processes); got != "" {
 			t.Errorf("got %q", got)
 		}
 	})
