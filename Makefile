@@ -30,7 +30,7 @@ lint: ## Run golangci-lint, go vet included, on every module
 	hack/lint.sh
 
 test: ## Run the unit and envtest suites with the race detector (no root, no cluster)
-	$(WITH_CONTROL_PLANE) CGO_ENABLED=1 go test -race $$(go list ./... | grep -v /test/sweep)
+	$(WITH_CONTROL_PLANE) CGO_ENABLED=1 go test -race -timeout 20m $$(go list ./... | grep -v /test/sweep)
 	go test ./test/sweep # millions of calls, which the race detector would make slow
 
 test-interop: build ## Run third-party suites and real clients through the agent

@@ -7,7 +7,6 @@ RELEASED=8f7d37d
 # build_released FOLDER is an installer: that commit's two images and its manifest.
 build_released() (
   export OPERATOR_IMAGE=breakwater-operator:released AGENT_IMAGE=breakwater-agent:released DIST=$1
-  git cat-file -e "$RELEASED" || die "commit $RELEASED is missing; run git fetch --unshallow"
   mkdir -p "$1/source" &&
     git archive "$RELEASED" | tar -x -C "$1/source" &&
     "$1/source/hack/images.sh" &&

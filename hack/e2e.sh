@@ -29,9 +29,13 @@ build() {
   cp "$(hack/nats-server.sh)" "$work/broker/nats-server"
   go run ./hack/image -tag breakwater-test-broker:dev -root "$work/broker" /nats-server >"$work/broker.tar"
   ! have apt-get || postgres_image "$work/postgres" >"$work/postgres.tar"
-  released=$(cached "released-$RELEASED" build_released)
-  cp "$released/install.yaml" "$work/released.yaml"
-  for program in operator agent; do cp "$released/breakwater-$program.tar" "$work/released-$program.tar"; done
+  if git cat-file -e "$RELEASED" 2>/dev/null; then
+    released=$(cached "released-$RELEASED" build_released)
+    cp "$released/install.yaml" "$work/released.yaml"
+    for program in operator agent; do cp "$released/breakwater-$program.tar" "$work/released-$program.tar"; done
+  else
+    echo "SKIPPING the upgrade from commit $RELEASED, which this clone lacks: run git fetch --unshallow" >&2
+  fi
   go build -o "$work/ginkgo" github.com/onsi/ginkgo/v2/ginkgo
   go test -tags e2e -c -o "$work/e2e.test" ./test/e2e
 }

@@ -106,8 +106,8 @@ const (
 // setting comes from the first by precedence that writes it.
 type Agent struct {
 	// How calls reach the agent. `Transparent` diverts them with nftables, which
-	// needs an init container with NET_ADMIN. `Proxy` sets HTTP_PROXY, needs no
-	// privilege and passes Pod Security `restricted`. Default: `Transparent`,
+	// needs an init container with NET_ADMIN or, under Pod Security `baseline` and
+	// `restricted`, the node installer. `Proxy` sets HTTP_PROXY and needs neither. Default: `Transparent`,
 	// since it works with every client and fails open.
 	// +optional
 	Capture Capture `json:"capture,omitempty"`

@@ -1,6 +1,9 @@
 package agent_test
 
 import (
+	"net"
+	"net/http"
+	"net/http/httptest"
 	"slices"
 	"strings"
 	"testing"
@@ -125,11 +128,9 @@ func TestH2CBodyShorterThanItsLengthIsAFailure(t *testing.T) {
 
 func TestH2CCallToAnHTTP1ServerGetsAClearError(t *testing.T) {
 	t.Parallel()
-	up := listen(t)
-	call := rig.Protect(t, up.Port, noRetry).Caller(rig.H2C).BeginGet("/")
-	server := up.accept()
-	server.send(head("HTTP/1.1 400 Bad Request", "Connection: close"))
-	server.closeWrite()
+	up := httptest.NewServer(http.HandlerFunc(healthy))
+	defer up.Close()
+	call := rig.Protect(t, rig.Port(up.Listener.Addr().(*net.TCPAddr).Port), noRetry).Caller(rig.H2C).BeginGet("/")
 	if answer := call.Answer(); answer.Status != 502 || answer.Header.Get("Breakwater-Error") == "" {
 		t.Errorf("want the agent's 502, got %s", answer)
 	}

@@ -5,6 +5,7 @@ package e2e
 import (
 	"crypto/rand"
 	"net/http"
+	"os"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -15,6 +16,9 @@ import (
 
 // hack/e2e.sh builds released.yaml and its images from Git history.
 var _ = It("upgrades an install of the released version with no failed call, and its agents keep enforcing", Serial, func() {
+	if _, err := os.Stat("released.yaml"); err != nil {
+		Skip("this clone lacks the released commit: run git fetch --unshallow")
+	}
 	haveAgentImage := func(image string) OmegaMatcher {
 		return HaveField("Spec.InitContainers", ContainElement(And(HaveField("Name", agentContainer), HaveField("Image", image))))
 	}
