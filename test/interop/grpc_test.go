@@ -130,13 +130,14 @@ func TestGRPCServerThatKeepsRetiringConnectionsCostsNoCall(t *testing.T) {
 	wg.Wait()
 }
 
-// No built-in timeout applies to gRPC, so only a ping can end this stream.
-func TestPingsFindAGRPCServerThatHasVanished(t *testing.T) {
+// No built-in timeout applies to gRPC, so only a ping can end this stream. On a shared
+// connection the caller's own do not reach the server.
+func TestPingsFindAFrozenGRPCServerBehindASharedConnection(t *testing.T) {
 	t.Parallel()
 	n := newNetwork(t, serveGRPC(t))
 	ctx, cancel := context.WithTimeout(t.Context(), 90*time.Second)
 	defer cancel()
-	stream, err := testpb.NewTestServiceClient(dialGRPC(t, rig.Protect(t, n.port).Local)).FullDuplexCall(ctx)
+	stream, err := testpb.NewTestServiceClient(dialGRPC(t, rig.Protect(t, n.port, "connections: Shared").Local)).FullDuplexCall(ctx)
 	rig.Check(t, err)
 	rig.Check(t, stream.Send(&testpb.StreamingOutputCallRequest{ResponseParameters: []*testpb.ResponseParameters{{Size: 1}}}))
 	_, err = stream.Recv()

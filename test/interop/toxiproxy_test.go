@@ -82,6 +82,9 @@ func TestResetsAreRetriedForReadsAndThenOpenTheBreaker(t *testing.T) {
 	eachFaultyNetwork(t, rules, func(_ *testing.T, n network, a *rig.Agent, c *rig.Caller) {
 		c.Get("/").WantStatus(200)
 		n.poison(responses, "reset_peer", `{"timeout": 50}`)
+		if c.Transport.Protocols.HTTP1() {
+			c.Transport.CloseIdleConnections() // a used one would be closed with the server's
+		}
 		c.Post("/").WantFailure(rig.UpstreamReset, rig.MaybeSent).WantHeader("Breakwater-Retry-Skipped", "not-idempotent")
 		wantEveryNewConnectionBroken(c)
 		c.Get("/").WantFailure(rig.CircuitOpen, rig.NotSent)
