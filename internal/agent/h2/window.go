@@ -48,7 +48,12 @@ func (w *window) follow(passed, room int64) int64 {
 	size = max(size, initialWindow)
 
 	increment := size - w.granted - w.held
-	if increment < max(initialWindow/4, size/16) {
+	// What is not yet granted slows only a paired link, whose round trip may be long.
+	worthAFrame := size / 4
+	if w.paired {
+		worthAFrame = max(initialWindow/4, size/16)
+	}
+	if increment < worthAFrame {
 		increment = 0
 	}
 	w.granted += increment
