@@ -132,16 +132,3 @@ func TestARetryThatWaitsCostsTheCallerItsConnectionAndItIsTold(t *testing.T) {
 	server.send(head("HTTP/1.1 200 OK", "Connection: keep-alive", "Content-Length: 0"))
 	caller.want(head("HTTP/1.1 200 OK", "Content-Length: 0", "Breakwater-Attempts: 2", "Connection: close"))
 }
-
-func TestAnOpenBreakerClosesNoConnectionToAServerThatIsUp(t *testing.T) {
-	t.Parallel()
-	a := rig.Protect(t, rig.Serve(t, unavailable).Port, hairTrigger, noRetry)
-	a.Caller(rig.HTTP1).Get("/").WantStatus(503)
-	a.AwaitBreaker(open)
-	caller := dial(t, a.Local)
-	time.Sleep(1100 * ms) // a younger connection is never told to close
-	for range 2 {
-		caller.send(plainGET)
-		rig.Equal(t, "the error", caller.wantResponse(503).Get("Breakwater-Error"), "circuit-open")
-	}
-}

@@ -2,7 +2,6 @@ package agent_test
 
 import (
 	"net"
-	"net/http"
 	"net/http/httptest"
 	"slices"
 	"strings"
@@ -128,7 +127,7 @@ func TestH2CBodyShorterThanItsLengthIsAFailure(t *testing.T) {
 
 func TestH2CCallToAnHTTP1ServerGetsAClearError(t *testing.T) {
 	t.Parallel()
-	up := httptest.NewServer(http.HandlerFunc(healthy))
+	up := httptest.NewServer(healthy)
 	defer up.Close()
 	call := rig.Protect(t, rig.Port(up.Listener.Addr().(*net.TCPAddr).Port), noRetry).Caller(rig.H2C).BeginGet("/")
 	if answer := call.Answer(); answer.Status != 502 || answer.Header.Get("Breakwater-Error") == "" {

@@ -96,7 +96,7 @@ var shapes = []shape{
 	{name: "http1-routes", down: small, crowded: true, target: 1.5},
 	{name: "http1-rules", down: small, everyRule: true, target: 1.5},
 	{name: "http1-cache", down: small, cache: true, target: 1.5},
-	{name: "http1-reject", reject: true, target: 1.5},
+	{name: "http1-reject", reject: true, shared: true, target: 1.5}, // or its callers would be told to redial
 
 	{name: "h2c", protocol: h2c, down: small, target: 1.1, headline: true},
 	{name: "h2c-empty", protocol: h2c, target: 1.1},

@@ -152,12 +152,7 @@ func (l *leg) shouldRedial() bool {
 	if !result.Unreachable && !result.Is(outcome.CircuitOpen) || !l.Enforced() || l.call.Request.Proxied || l.onPod() {
 		return false
 	}
-	if l.movable() {
-		return true
-	}
-	// Elsewhere a new connection leads to the same place, so the caller is told only what it
-	// would have found out direct: that the server takes none.
-	return l.to.NeedsServer() && (result.Unreachable || l.Breakers.Unreachable(l.to.address(l.to.Endpoint)))
+	return l.movable() || l.to.NeedsServer()
 }
 
 // NeedsServer reports whether a caller's connection is of no use until it has one of its
