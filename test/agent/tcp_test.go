@@ -304,9 +304,12 @@ func TestQueryTimeoutSparesACallerThatReadsSlowly(t *testing.T) {
 		up := listenTCP(t)
 		port, a := mode.Reach(t, up.Port, asTCP, "timeouts: {response: 2s}")
 		caller, server := exchanged(port, up, pgStartup, pgReady)
-		caller.pass(pgQuery, server)
 		result := "D\x02\x00\x00\x04" + strings.Repeat("x", 32*rig.MiB) + pgReady
-		server.offer(result)
+		caller.pass(pgQuery, server)
+		go func() {
+			// In pieces, since copying it all first can take a busy machine longer than the timeout.
+			_, _ = io.Copy(server.conn, io.LimitReader(strings.NewReader(result), int64(len(result))))
+		}()
 		time.Sleep(3 * time.Second)
 		caller.want(result)
 		time.Sleep(2500 * ms) // the end of the answer was seen, though most of it was spliced

@@ -89,8 +89,7 @@ func TestTotalTimeoutCoversEveryAttempt(t *testing.T) {
 	rig.EachProtocol(t, func(t *testing.T, protocol rig.Protocol) {
 		up := rig.Serve(t, hang)
 		a := rig.Protect(t, up.Port, "retry: {maxAttempts: 10, initialDelay: 1ms}", "timeouts: {response: 2s, total: 3s}")
-		a.Caller(protocol).Get("/").WantFailure(rig.Timeout, rig.MaybeSent).WantTook(3*time.Second, soon)
-		up.WantCalls(2)
+		a.Caller(protocol).Get("/").WantFailure(rig.Timeout, rig.MaybeSent).WantTook(3*time.Second, soon).WantHeader(attempts, "2")
 		a.AwaitMetric(timeouts("total"), 1)
 	})
 }
