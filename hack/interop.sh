@@ -48,7 +48,7 @@ fi
 packages=(.)
 if ((EUID != 0)); then
   echo "not root, so Redis Cluster and Kafka are left out" >&2
-elif [[ $* != *-soak* ]]; then # a flag that they lack
+elif [[ ! $* =~ -(soak|seed|episodes|first-episode) ]]; then # flags that they lack
   packages+=(./clusters)
 fi
 
