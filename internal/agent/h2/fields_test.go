@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"golang.org/x/net/http/httpguts"
 	"golang.org/x/net/http2"
 	"golang.org/x/net/http2/hpack"
 
@@ -25,7 +26,7 @@ func FuzzFieldsAreReadAsTheFramerReadsThem(f *testing.F) {
 		encode(":method", "GET", ":path", "/", "a", "b"), encode(":status", "200"), encode(),
 		encode("a", "b", ":path", "/"), encode(":path", "/", ":path", "/"), encode(":status", "200", ":path", "/"),
 		encode(":path", "/", ":status", "200"), encode(":other", ""), encode("A", "b"), encode("", "b"), encode("a", "b\r\nc: d"),
-		encode("connection", "close"), []byte("\x82\x40\x01a\x01b\xbe"), []byte("\x40\x01A\x01b\x40\x01c\x01d\xbf"), []byte("\x00\x05a"),
+		encode("a", "\x01"), encode("connection", "close"), []byte("\x82\x40\x01a\x01b\xbe"), []byte("\x40\x01A\x01b\x40\x01c\x01d\xbf"), []byte("\x00\x05a"),
 	} {
 		f.Add(block, uint8(3))
 	}
@@ -48,6 +49,13 @@ func FuzzFieldsAreReadAsTheFramerReadsThem(f *testing.F) {
 				return
 			}
 			got, err := ours.finish()
+			// The framer refuses every control character, and RFC 9113, section 8.2.1, only three.
+			if slices.ContainsFunc(got.fields, func(f header.Field) bool { return strings.ContainsAny(f.Value, "\x00\r\n") }) {
+				t.Fatalf("got %v", got.fields)
+			}
+			if slices.ContainsFunc(got.fields, func(f header.Field) bool { return !httpguts.ValidHeaderFieldValue(f.Value) }) {
+				return
+			}
 			var want header.List
 			if theirErr == nil {
 				want = frame.(*http2.MetaHeadersFrame).Fields
